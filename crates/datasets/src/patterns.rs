@@ -1,0 +1,206 @@
+//! Short patterns that fade in and out of red noise, all of it warped in time.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use ndarray::{Array2, s};
+use rand::RngExt;
+use rand_chacha::ChaCha8Rng;
+use serde::Serialize;
+use serde_json::json;
+use sor_table::{Chunk, Roles};
+
+use crate::noise::RedNoise;
+use crate::series::{CHUNK_VALUES, rows_to_chunk};
+use crate::{Draw, Result, Series, within};
+
+/// The deviation of the Gaussian that smooths an envelope, and how far its tails reach.
+const FADE: f64 = 2.0;
+const TAIL: usize = 8;
+
+/// The settings of the pattern dataset. The targets are the patterns' envelopes.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Patterns {
+    /// How many different patterns there are.
+    pub patterns: usize,
+    /// Input channels.
+    pub channels: usize,
+    /// Steps that a pattern lasts, before fading and warping.
+    pub length: usize,
+    /// The fewest steps between two patterns.
+    pub min_gap: usize,
+    /// The most steps between two patterns.
+    pub max_gap: usize,
+    /// The share of the frequencies that the noise keeps, from the lowest up.
+    pub band: f64,
+    /// ω: step n shows the time n + 10 ω sin(n / 10), so the pace varies by ±ω.
+    pub warp: f64,
+}
+
+impl Default for Patterns {
+    fn default() -> Self {
+        Self { patterns: 5, channels: 3, length: 20, min_gap: 4, max_gap: 44, band: 0.4, warp: 0.3 }
+    }
+}
+
+/// What both splits share: the envelope, and each pattern as time x channels.
+struct Shapes {
+    envelope: Vec<f64>,
+    patterns: Vec<Array2<f64>>,
+}
+
+impl Patterns {
+    /// One long sequence in which the patterns come in random order.
+    pub fn series(self, steps: usize, draw: Draw) -> Result<Series> {
+        let mut signal = Signal::new(self, self.shapes(draw)?, draw, "");
+        let widths = (self.channels, self.patterns);
+        Series::of_rows(("patterns", self), (steps, draw), widths, move |u, y| signal.fill(u, y))
+    }
+
+    /// Short sequences of unequal lengths, each with one pattern, which is its label.
+    pub fn clips(self, sequences: usize, draw: Draw) -> Result<Series> {
+        within("sequences", sequences, 1..=1 << 40)?;
+        let shapes = self.shapes(draw)?;
+        let clip = move |sequence: usize| {
+            let mut signal = Signal::new(self, shapes.clone(), draw, &format!("clip{sequence}/"));
+            let (first, pattern) = signal.upcoming;
+            signal.repeats = false;
+            let rows = first + signal.shapes.envelope.len() + signal.gap();
+            let mut envelopes = vec![0.0; self.patterns];
+            let fill = &mut |u: &mut [f64], _: &mut [f64]| signal.fill(u, &mut envelopes);
+            let label = format!("p{pattern}");
+            rows_to_chunk((sequence, 0), rows, (self.channels, 0), fill)
+                .with_labels(vec![&*label; rows])
+        };
+        let longest = self.length + 2 * (TAIL + self.max_gap);
+        let together = CHUNK_VALUES.div_ceil(longest * (self.channels + 3));
+        let chunks = (0..sequences).step_by(together).map(move |first| {
+            Chunk::concat(&(first..sequences.min(first + together)).map(&clip).collect::<Vec<_>>())
+        });
+        let targets = vec!["label".into()];
+        let roles = Roles { targets, labels_sequences: true, ..Roles::numbered(self.channels, 0) };
+        let settings =
+            json!({ "name": "clips", "sequences": sequences, "draw": draw, "options": self });
+        Ok(Series::new(roles, settings, chunks))
+    }
+
+    fn shapes(self, draw: Draw) -> Result<Rc<Shapes>> {
+        within("patterns", self.patterns, 1..=100)?;
+        within("channels", self.channels, 1..=1000)?;
+        within("length", self.length, 1..=1000)?;
+        within("max-gap", self.max_gap, 0..=100_000)?;
+        within("min-gap", self.min_gap, 0..=self.max_gap)?;
+        within("band", self.band, 0.05..=1.0)?;
+        within("warp", self.warp, 0.0..=0.99)?;
+
+        let bell = |offset: isize| (-0.5 * (offset as f64 / FADE).powi(2)).exp();
+        let offsets = || -(TAIL as isize)..=TAIL as isize;
+        let rectangle = TAIL as isize..(TAIL + self.length) as isize;
+        let smoothed = |t: usize| {
+            let inside = offsets().filter(|offset| rectangle.contains(&(t as isize + offset)));
+            inside.map(bell).sum::<f64>() / offsets().map(bell).sum::<f64>()
+        };
+        let envelope: Vec<f64> = (0..self.length + 2 * TAIL).map(smoothed).collect();
+        let pattern = |index: usize| {
+            let mut values = Array2::zeros((envelope.len(), self.channels));
+            for channel in 0..self.channels {
+                let mut noise =
+                    RedNoise::new(self.band, draw.common(&format!("pattern{index}/{channel}")));
+                values.slice_mut(s![.., channel]).map_inplace(|value| *value = noise.sample());
+            }
+            values
+        };
+        Ok(Rc::new(Shapes { patterns: (0..self.patterns).map(pattern).collect(), envelope }))
+    }
+}
+
+struct Signal {
+    settings: Patterns,
+    shapes: Rc<Shapes>,
+    noise: Vec<RedNoise>,
+    order: ChaCha8Rng,
+    /// The start and pattern of the next envelope, and of those that have begun.
+    upcoming: (usize, usize),
+    active: VecDeque<(usize, usize)>,
+    repeats: bool,
+    /// The last four rows before warping, each at its time modulo 4: inputs, then envelopes.
+    recent: [Vec<f64>; 4],
+    unwarped: usize,
+    step: usize,
+}
+
+impl Signal {
+    fn new(settings: Patterns, shapes: Rc<Shapes>, draw: Draw, prefix: &str) -> Self {
+        let noise =
+            |channel| RedNoise::new(settings.band, draw.stream(&format!("{prefix}noise{channel}")));
+        let mut signal = Self {
+            settings,
+            shapes,
+            noise: (0..settings.channels).map(noise).collect(),
+            order: draw.stream(&format!("{prefix}order")),
+            upcoming: (0, 0),
+            active: VecDeque::new(),
+            repeats: true,
+            recent: std::array::from_fn(|_| vec![0.0; settings.channels + settings.patterns]),
+            unwarped: 0,
+            step: 0,
+        };
+        signal.schedule(0);
+        signal
+    }
+
+    fn gap(&mut self) -> usize {
+        self.order.random_range(self.settings.min_gap..=self.settings.max_gap)
+    }
+
+    fn schedule(&mut self, after: usize) {
+        self.upcoming = (after + self.gap(), self.order.random_range(0..self.settings.patterns));
+    }
+
+    /// The next row before warping: u = (1 − w) noise + w pattern.
+    fn extend(&mut self) {
+        let now = self.unwarped;
+        self.unwarped += 1;
+        if self.upcoming.0 == now {
+            self.active.push_back(self.upcoming);
+            if self.repeats {
+                self.schedule(now + self.settings.length);
+            }
+        }
+        self.active.pop_front_if(|(start, _)| now - *start == self.shapes.envelope.len());
+        let row = &mut self.recent[now % 4];
+        row.fill(0.0);
+        let (u, envelopes) = row.split_at_mut(self.settings.channels);
+        let mut faded = 1.0;
+        for &(start, pattern) in &self.active {
+            let weight = self.shapes.envelope[now - start];
+            let values = self.shapes.patterns[pattern].row(now - start);
+            u.iter_mut().zip(values).for_each(|(u, value)| *u += weight * value);
+            envelopes[pattern] += weight;
+            faded -= weight;
+        }
+        u.iter_mut().zip(&mut self.noise).for_each(|(u, noise)| *u += faded * noise.sample());
+    }
+
+    /// The next row, from a cubic through the four rows around its warped time.
+    fn fill(&mut self, u: &mut [f64], y: &mut [f64]) {
+        let n = self.step as f64;
+        self.step += 1;
+        let time = n + 10.0 * self.settings.warp * (0.1 * n).sin();
+        let (first, t) = (time as usize, time.fract());
+        while self.unwarped < first + 4 {
+            self.extend();
+        }
+        let weights = [
+            -t * (t - 1.0) * (t - 2.0) / 6.0,
+            (t + 1.0) * (t - 1.0) * (t - 2.0) / 2.0,
+            -(t + 1.0) * t * (t - 2.0) / 2.0,
+            (t + 1.0) * t * (t - 1.0) / 6.0,
+        ];
+        let value = |column: usize| {
+            (0..4).map(|k| weights[k] * self.recent[(first + k) % 4][column]).sum::<f64>()
+        };
+        u.iter_mut().enumerate().for_each(|(channel, u)| *u = value(channel));
+        y.iter_mut().enumerate().for_each(|(k, y)| *y = value(u.len() + k).clamp(0.0, 1.0));
+    }
+}

@@ -1,0 +1,126 @@
+//! What all generators share: their random streams, and their rows as chunks.
+
+use ndarray::Array2;
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use sor_table::{Chunk, Dataset, DatasetWriter, Output, Roles};
+
+use crate::Result;
+
+/// Values per chunk, which bounds a generator's memory.
+pub(crate) const CHUNK_VALUES: usize = 1 << 19;
+
+/// Which part of a dataset to draw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Split {
+    /// The part to learn from.
+    Train,
+    /// The part to score on.
+    Test,
+}
+
+/// One instance and part of a dataset.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Draw {
+    /// The instance.
+    pub seed: u64,
+    /// The part.
+    pub split: Split,
+}
+
+impl Draw {
+    /// The stream `name`, which both splits of an instance share.
+    pub(crate) fn common(self, name: &str) -> ChaCha8Rng {
+        ChaCha8Rng::from_seed(Sha256::digest(format!("data/{}/{name}", self.seed)).into())
+    }
+
+    /// This split's own stream `name`.
+    pub(crate) fn stream(self, name: &str) -> ChaCha8Rng {
+        self.common(&format!("{:?}/{name}", self.split))
+    }
+}
+
+/// A generated dataset, as an iterator of chunks.
+pub struct Series {
+    roles: Roles,
+    settings: Value,
+    sources: Vec<String>,
+    chunks: Box<dyn Iterator<Item = Chunk>>,
+}
+
+impl Series {
+    pub(crate) fn new(
+        roles: Roles,
+        settings: Value,
+        chunks: impl Iterator<Item = Chunk> + 'static,
+    ) -> Self {
+        Self { roles, settings, sources: Vec::new(), chunks: Box::new(chunks) }
+    }
+
+    /// One sequence of `steps` rows, whose inputs and targets `fill` writes in turn.
+    pub(crate) fn of_rows(
+        (name, options): (&str, impl Serialize),
+        (steps, draw): (usize, Draw),
+        (inputs, targets): (usize, usize),
+        mut fill: impl FnMut(&mut [f64], &mut [f64]) + 'static,
+    ) -> Result<Self> {
+        crate::within("steps", steps, 1..=1 << 40)?;
+        let rows = CHUNK_VALUES / (inputs + targets + 2);
+        let chunks = (0..steps).step_by(rows).map(move |first| {
+            rows_to_chunk((0, first), rows.min(steps - first), (inputs, targets), &mut fill)
+        });
+        let settings = json!({ "name": name, "steps": steps, "draw": draw, "options": options });
+        Ok(Self::new(Roles::numbered(inputs, targets), settings, chunks))
+    }
+
+    pub(crate) fn made_from(self, hash: String) -> Self {
+        Self { sources: vec![hash], ..self }
+    }
+
+    /// The columns' names and roles.
+    pub fn roles(&self) -> &Roles {
+        &self.roles
+    }
+
+    /// All the rows, in memory.
+    pub fn into_dataset(self) -> Dataset {
+        Dataset::from_chunks(&self.collect::<Vec<_>>())
+    }
+
+    /// Writes the rows as a whole file, and tells `advance` the size of each chunk.
+    pub fn write(self, output: Output, advance: impl Fn(usize)) -> Result<()> {
+        let mut writer = DatasetWriter::new(output, self.roles, Some(self.settings), self.sources);
+        for chunk in self.chunks {
+            writer.write(&chunk)?;
+            advance(chunk.rows());
+        }
+        Ok(writer.finish()?)
+    }
+}
+
+impl Iterator for Series {
+    type Item = Chunk;
+
+    fn next(&mut self) -> Option<Chunk> {
+        self.chunks.next()
+    }
+}
+
+pub(crate) fn rows_to_chunk(
+    (sequence, first_step): (usize, usize),
+    rows: usize,
+    (inputs, targets): (usize, usize),
+    fill: &mut impl FnMut(&mut [f64], &mut [f64]),
+) -> Chunk {
+    let (mut u, mut y) = (vec![0.0; rows * inputs], vec![0.0; rows * targets]);
+    for row in 0..rows {
+        fill(&mut u[row * inputs..][..inputs], &mut y[row * targets..][..targets]);
+    }
+    let shaped =
+        |values, width| Array2::from_shape_vec((rows, width), values).expect("rows times width");
+    Chunk::new(sequence as i64, first_step, shaped(u, inputs), shaped(y, targets))
+}

@@ -1,0 +1,75 @@
+//! How often each class is taken for each other.
+
+use std::collections::BTreeMap;
+
+use crate::mean;
+
+/// Precision and recall, from counts. A ratio with nothing to count is NaN.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Hits {
+    /// How many things were reported, and how many of those were right.
+    pub reported: (usize, usize),
+    /// How many things were there, and how many of those were found.
+    pub present: (usize, usize),
+}
+
+impl Hits {
+    /// The share of reports that were right.
+    pub fn precision(&self) -> f64 {
+        self.reported.1 as f64 / self.reported.0 as f64
+    }
+
+    /// The share of things present that were found.
+    pub fn recall(&self) -> f64 {
+        self.present.1 as f64 / self.present.0 as f64
+    }
+
+    /// The harmonic mean of precision and recall; 0 if there were only misses.
+    pub fn f1(&self) -> f64 {
+        match (self.reported.1, self.reported.0 + self.present.0) {
+            (0, 1..) => 0.0,
+            _ => 2.0 / (self.precision().recip() + self.recall().recip()),
+        }
+    }
+
+    /// The reports that were wrong.
+    pub fn false_alarms(&self) -> usize {
+        self.reported.0 - self.reported.1
+    }
+}
+
+/// Counts of pairs of a true and a decided class.
+#[derive(Clone, Debug, Default)]
+pub struct Confusion(BTreeMap<(usize, usize), usize>);
+
+impl Confusion {
+    /// Counts one decision.
+    pub fn add(&mut self, truth: usize, decided: usize) {
+        *self.0.entry((truth, decided)).or_default() += 1;
+    }
+
+    /// The decisions whose true and decided class pass `test`.
+    pub fn count(&self, test: impl Fn(usize, usize) -> bool) -> usize {
+        self.0.iter().filter(|((truth, decided), _)| test(*truth, *decided)).map(|(_, n)| n).sum()
+    }
+
+    /// The share of decisions that were right.
+    pub fn accuracy(&self) -> f64 {
+        self.count(|truth, decided| truth == decided) as f64 / self.count(|_, _| true) as f64
+    }
+
+    /// The mean recall of the classes that occur.
+    pub fn balanced_accuracy(&self) -> f64 {
+        let classes = self.0.keys().next_back().map_or(0, |(truth, _)| truth + 1);
+        mean((0..classes).map(|class| self.hits(|other| other == class).recall()))
+    }
+
+    /// The hits of the classes that pass `counted`, taken together.
+    pub fn hits(&self, counted: impl Fn(usize) -> bool) -> Hits {
+        let right = self.count(|truth, decided| truth == decided && counted(truth));
+        Hits {
+            reported: (self.count(|_, decided| counted(decided)), right),
+            present: (self.count(|truth, _| counted(truth)), right),
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Each metric against an answer that is published or can be counted by eye.
+
+use sor_eval::*;
+
+#[test]
+fn errors_survive_a_large_offset_and_skip_missing_targets() {
+    let mut errors = Errors::default();
+    for (output, target) in [(2.5, 3.0), (0.0, -0.5), (2.0, 2.0), (8.0, 7.0), (1.0, f64::NAN)] {
+        errors.add(output + 1e12, target + 1e12);
+    }
+    assert_eq!((errors.count(), errors.mse(), errors.mae()), (4, 0.375, 0.5));
+    assert!((errors.nmse() - 0.375 / 7.296_875).abs() < 1e-12);
+    assert!(
+        (errors.squared_correlation() - 31.5625_f64.powi(2) / (29.1875 * 35.1875)).abs() < 1e-12
+    );
+}
+
+/// Student's data on two soporifics: the paired differences in hours of sleep.
+#[test]
+fn the_paired_interval_is_students() {
+    let interval = Interval::of(&[1.2, 2.4, 1.3, 1.3, 0.0, 1.0, 1.8, 0.8, 4.6, 1.4]);
+    assert!((interval.low - 0.700_114).abs() < 1e-5 && (interval.high - 2.459_886).abs() < 1e-5);
+    let above = |above| interval.verdict(Relation { above, below: f64::INFINITY });
+    assert_eq!([0.0, 1.0, 3.0].map(above), [Verdict::Holds, Verdict::Unclear, Verdict::Fails]);
+    assert_eq!(Interval::of(&[1.0]).verdict(Relation { above: 0.0, below: 2.0 }), Verdict::Unclear);
+}
+
+#[test]
+fn steps_and_events_are_counted_apart() {
+    let truth = "0111002200011|110";
+    let found = "0010101200000|100";
+    let (mut steps, mut events) = (Confusion::default(), EventScore::default());
+    for (truth, found) in truth.split('|').zip(found.split('|')) {
+        for (step, (truth, found)) in truth.bytes().zip(found.bytes()).enumerate() {
+            let (truth, found) = (usize::from(truth - b'0'), usize::from(found - b'0'));
+            steps.add(truth, found);
+            events.push(step == 0, truth, found);
+        }
+    }
+    assert_eq!(steps.hits(|class| class > 0), Hits { reported: (5, 3), present: (9, 3) });
+    assert!((steps.balanced_accuracy() - (6.0 / 7.0 + 2.0 / 7.0 + 0.5) / 3.0).abs() < 1e-12);
+    assert_eq!(events.hits(), Hits { reported: (5, 3), present: (4, 3) });
+    assert_eq!(events.delay(), 2.0 / 3.0);
+}
+
+#[test]
+fn a_threshold_splits_the_gap_however_small_the_scores() {
+    for scale in [1.0, 1e-3] {
+        let mut scores = ScoreHistogram::default();
+        (0..1000).for_each(|k| scores.add(scale * f64::from(k) / 5000.0, false));
+        (0..3).for_each(|_| scores.add(scale * 0.6, true));
+        let (threshold, hits) = scores.best();
+        assert!((threshold / scale - 0.4).abs() < 0.01 && hits.f1() == 1.0);
+    }
+}
+
+#[test]
+fn peaks_are_read_as_a_string() {
+    // The true string is 0 1 0 1. The outputs say 0 0 0, and give the last a faint peak.
+    let mut recording = Recording::default();
+    for row in 0..80usize {
+        let (event, bump) = (row / 20, (1.0 - (row % 20).abs_diff(10) as f64 / 5.0).max(0.0));
+        let outputs = if event < 3 { [bump, 0.0] } else { [0.0, 0.3 * bump] };
+        let targets = if event % 2 == 0 { [bump, 0.0] } else { [0.0, bump] };
+        recording.push(row == 0, &outputs, &targets);
+    }
+    let decoder = Decoder { smooth: 3, apart: 9 };
+    let strict = decoder.recognize(&recording, 0.5);
+    assert_eq!((strict.hits, strict.error_rate), (Hits { reported: (3, 2), present: (4, 2) }, 0.5));
+    assert_eq!(decoder.recognize(&recording, decoder.threshold(&recording)).error_rate, 0.25);
+}

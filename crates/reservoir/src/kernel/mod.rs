@@ -1,0 +1,11 @@
+//! The arithmetic. Each kernel is written once over `Vector` and dispatched outside its loop.
+
+pub(crate) mod cell;
+pub(crate) mod gram;
+mod math;
+pub(crate) mod plasticity;
+pub(crate) mod pool;
+mod product;
+pub(crate) mod self_organize;
+mod slices;
+pub(crate) mod taps;

@@ -1,0 +1,96 @@
+//! Steps with no state of their own, which read the last few rows of their source.
+
+use pulp::Simd;
+
+use crate::simd::{Vector, vectors, vectors_mut};
+use crate::{Delay, Filter, Real, View};
+
+/// A delay line or a filter.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Taps {
+    inputs: usize,
+    dilation: usize,
+    kind: Kind,
+}
+
+#[derive(Debug, PartialEq)]
+enum Kind {
+    /// Each product is of two earlier outputs.
+    Delay {
+        lags: usize,
+        products: Vec<(u32, u32)>,
+    },
+    Filter(Filter),
+}
+
+impl Taps {
+    pub fn delay(delay: &Delay, dilation: usize) -> Self {
+        let taps = (delay.inputs * delay.lags) as u32;
+        let mut products = Vec::new();
+        // The terms of the last degree with their last factors, which never decrease in a term.
+        let mut terms: Vec<(u32, u32)> = (0..taps).map(|tap| (tap, tap)).collect();
+        for _ in 1..delay.degree {
+            for (term, last) in std::mem::take(&mut terms) {
+                for tap in last..taps {
+                    terms.push((taps + products.len() as u32, tap));
+                    products.push((term, tap));
+                }
+            }
+        }
+        Self { inputs: delay.inputs, dilation, kind: Kind::Delay { lags: delay.lags, products } }
+    }
+
+    pub fn filter(filter: &Filter, inputs: usize, dilation: usize) -> Self {
+        let dilation = if filter.view == View::Value { 0 } else { dilation };
+        Self { inputs, dilation, kind: Kind::Filter(filter.clone()) }
+    }
+
+    /// How many rows before the current one a step reads.
+    pub fn history(&self) -> usize {
+        match self.kind {
+            Kind::Delay { lags, .. } => (lags - 1) * self.dilation,
+            Kind::Filter(_) => self.dilation,
+        }
+    }
+
+    /// One step per lane. `rows` ends with the current row, whose place in its sequence is `step`.
+    #[inline(always)]
+    pub fn step<S: Simd, T: Real>(&self, s: S, rows: &[T], step: Vector<S, T>, out: &mut [T]) {
+        let (rows, out) = (vectors(s, rows), vectors_mut(s, out));
+        let back = |lag: usize| &rows[rows.len() - (lag + 1) * self.inputs..][..self.inputs];
+        let zero = step.like(0.0);
+        match &self.kind {
+            Kind::Delay { lags, products } => {
+                for (tap, out) in out.chunks_exact_mut(self.inputs).take(*lags).enumerate() {
+                    let begun = step.ge(step.like((tap * self.dilation) as f64));
+                    for (out, &u) in out.iter_mut().zip(back(tap * self.dilation)) {
+                        *out = Vector::new(s, u).when(begun, zero).raw();
+                    }
+                }
+                for (index, &(a, b)) in (lags * self.inputs..).zip(products) {
+                    let (a, b) = (out[a as usize], out[b as usize]);
+                    out[index] = (Vector::<S, T>::new(s, a) * Vector::new(s, b)).raw();
+                }
+            }
+            Kind::Filter(filter) => {
+                out[..self.inputs].copy_from_slice(back(0));
+                if filter.view != View::Value {
+                    let begun = step.ge(step.like(self.dilation as f64));
+                    let first = out.len() - self.inputs;
+                    let pairs = back(0).iter().zip(back(self.dilation));
+                    for (out, (&now, &then)) in out[first..].iter_mut().zip(pairs) {
+                        *out = (Vector::new(s, now) - Vector::new(s, then)).when(begun, zero).raw();
+                    }
+                }
+                if let Some(squash) = &filter.squash {
+                    for (channel, out) in out.iter_mut().enumerate() {
+                        let centred = Vector::new(s, *out) - step.like(squash[[channel, 0]]);
+                        let squashed = (centred / step.like(squash[[channel, 1]])).asinh();
+                        let centred = squashed - step.like(squash[[channel, 2]]);
+                        *out = (centred / step.like(squash[[channel, 3]])).raw();
+                    }
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! What a stack of layers is: weights and settings, as plain values.
+
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+
+use crate::Sparse;
+
+/// Layers over an input, bottom first. Layers count from 1, and 0 names the input.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stack {
+    /// The number of input channels.
+    pub inputs: usize,
+    /// The layers. Each reads the input or an earlier layer.
+    pub layers: Vec<Layer>,
+}
+
+impl Stack {
+    /// How many values `layer` gives per step.
+    pub fn width(&self, layer: usize) -> usize {
+        layer.checked_sub(1).map_or(self.inputs, |index| self.layers[index].width())
+    }
+}
+
+/// One or more independent parts that read the same source, with their outputs side by side.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Layer {
+    /// The layer that this one reads.
+    pub source: usize,
+    /// The copies of a bank, or just one part.
+    pub parts: Vec<Part>,
+}
+
+impl Layer {
+    /// A layer of one undilated part.
+    pub fn single(source: usize, body: Body) -> Self {
+        Self { source, parts: vec![Part { filter: Filter::default(), dilation: 1, body }] }
+    }
+
+    /// How many values the layer gives per step.
+    pub fn width(&self) -> usize {
+        self.parts.iter().map(|part| part.body.width()).sum()
+    }
+}
+
+/// A reservoir or a delay line, and how it sees its source.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    /// Applied to the source before the body reads it.
+    pub filter: Filter,
+    /// Step n follows step n − `dilation`, in the body and in the filter's differences.
+    pub dilation: usize,
+    /// What computes the part's output.
+    pub body: Body,
+}
+
+/// The kinds of part.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Body {
+    /// An echo state network.
+    Esn(Esn),
+    /// A self-organized reservoir.
+    Sor(Sor),
+    /// A delay line.
+    Delay(Delay),
+}
+
+impl Body {
+    /// How many values the part gives per step.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Esn(esn) => esn.w.units(),
+            Self::Sor(sor) => sor.v.nrows(),
+            Self::Delay(delay) => delay.width(),
+        }
+    }
+}
+
+/// An echo state network, with γ the `leak` and f the `activation`:
+///
+/// ```text
+/// x̃(n) = f(W_in [1; u(n)] + W x(n−1))      (1)
+/// x(n) = (1 − γ) x(n−1) + γ x̃(n)           (2)
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Esn {
+    /// W_in: units x (1 + inputs), bias first.
+    pub w_in: Array2<f64>,
+    /// W: units x units.
+    pub w: Sparse,
+    /// γ, in (0, 1].
+    pub leak: f64,
+    /// f.
+    pub activation: Activation,
+}
+
+/// The function that an ESN unit applies to its weighted sum.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Activation {
+    /// The hyperbolic tangent.
+    #[default]
+    Tanh,
+    /// None: a linear reservoir.
+    Identity,
+}
+
+/// A self-organized reservoir of radial-basis units, with γ the `leak`:
+///
+/// ```text
+/// x̃ᵢ(n) = exp(−α ‖v_inᵢ − u(n)‖² − β ‖vᵢ − x(n−1)‖²)      (3)
+/// x(n)  = (1 − γ) x(n−1) + γ x̃(n)                          (2)
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Sor {
+    /// The input that each unit prefers: units x inputs.
+    pub v_in: Array2<f64>,
+    /// The previous state that each unit prefers: units x units.
+    pub v: Array2<f64>,
+    /// α, the weight of the input distance.
+    pub alpha: f64,
+    /// β, the weight of the recurrent distance.
+    pub beta: f64,
+    /// γ, in (0, 1].
+    pub leak: f64,
+}
+
+/// The last `lags` inputs, newest first and zero before a sequence starts, then every product of
+/// up to `degree` of those values. Degree 2 or more makes a nonlinear vector autoregression.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Delay {
+    /// Channels per step.
+    pub inputs: usize,
+    /// Steps that are kept, the current one included.
+    pub lags: usize,
+    /// The most factors in one term.
+    pub degree: usize,
+}
+
+impl Delay {
+    /// The number of terms, or `usize::MAX` if that overflows.
+    pub fn width(&self) -> usize {
+        let taps = self.inputs.saturating_mul(self.lags);
+        let with_constant = (1..=self.degree)
+            .try_fold(1usize, |terms, k| Some(terms.checked_mul(taps.checked_add(k)?)? / k));
+        with_constant.map_or(usize::MAX, |terms| terms - 1)
+    }
+}
+
+/// A part's view of its source.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Filter {
+    /// Values, differences or both.
+    pub view: View,
+    /// One row `[a, b, c, d]` per viewed channel, which maps v to (asinh((v − a) / b) − c) / d.
+    pub squash: Option<Array2<f64>>,
+}
+
+/// What a part sees of a source u, at dilation d.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum View {
+    /// u(n).
+    #[default]
+    Value,
+    /// u(n) − u(n − d), which is zero for a sequence's first d steps.
+    Difference,
+    /// The values, then the differences.
+    Both,
+}
+
+impl View {
+    /// The channels that this view makes of `source` channels.
+    pub fn width(self, source: usize) -> usize {
+        if self == Self::Both { 2 * source } else { source }
+    }
+}

@@ -1,0 +1,206 @@
+//! A stack packed for running, and its pure step.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::kernel::cell::{Cell, Scratch};
+use crate::kernel::taps::Taps;
+use crate::simd::Vector;
+use crate::{Body, Filter, Isa, Part, Real, Stack};
+
+/// Places in a sequence are held as floats, and level off here, where `f32` stops counting.
+pub(crate) const LAST_COUNTED_STEP: usize = 1 << 24;
+
+/// Names the input or one part of a [`Network`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NodeId(pub(crate) usize);
+
+#[derive(Debug)]
+pub(crate) enum Operation<T> {
+    Input,
+    /// The sources side by side.
+    Join,
+    Taps(Taps),
+    Cell(Cell<T>),
+}
+
+#[derive(Debug)]
+pub(crate) struct Node<T> {
+    pub operation: Operation<T>,
+    pub sources: Vec<usize>,
+    pub width: usize,
+}
+
+/// A [`Stack`] packed for the float type `T` and one instruction set.
+#[derive(Debug)]
+pub struct Network<T> {
+    pub(crate) isa: Isa,
+    /// In an order where each node follows its sources.
+    pub(crate) nodes: Vec<Node<T>>,
+    parts: Vec<Vec<NodeId>>,
+}
+
+/// Everything that a network remembers of a sequence so far.
+#[derive(Clone, Debug)]
+pub struct State<T: Real> {
+    /// The place of the next row in its sequence.
+    pub(crate) step: usize,
+    /// Per node, oldest row first: a reservoir's last states, or the last inputs of taps.
+    pub(crate) histories: Vec<Vec<T>>,
+    outputs: Vec<Vec<T>>,
+    scratch: Vec<Option<Scratch<T>>>,
+}
+
+impl<T: Real> State<T> {
+    /// Starts a new sequence, from x = 0.
+    pub fn restart(&mut self) {
+        self.step = 0;
+    }
+
+    /// What `node` gave at the last [`Network::step`].
+    pub fn output(&self, node: NodeId) -> &[T] {
+        &self.outputs[node.0]
+    }
+}
+
+impl<T: Real> Network<T> {
+    /// Packs `stack`.
+    ///
+    /// # Panics
+    /// If a layer reads a later one, or has weights that do not fit its source.
+    pub fn new(stack: &Stack, isa: Isa) -> Self {
+        let input = Node { operation: Operation::Input, sources: Vec::new(), width: stack.inputs };
+        let mut network = Self { isa, nodes: vec![input], parts: vec![vec![NodeId(0)]] };
+        for layer in &stack.layers {
+            let source = match network.parts[layer.source].as_slice() {
+                [only] => only.0,
+                parts => {
+                    let parts = parts.iter().map(|part| part.0).collect();
+                    network.push(Operation::Join, parts, stack.width(layer.source))
+                }
+            };
+            let bodies: Vec<_> = layer.parts.par_iter().map(|part| pack(part, isa)).collect();
+            let mut parts = Vec::new();
+            for (part, body) in layer.parts.iter().zip(bodies) {
+                let source = network.filtered(source, part);
+                if let Operation::Cell(cell) = &body {
+                    assert_eq!(cell.inputs, network.nodes[source].width, "weights for the source");
+                }
+                parts.push(NodeId(network.push(body, vec![source], part.body.width())));
+            }
+            network.parts.push(parts);
+        }
+        network
+    }
+
+    fn push(&mut self, operation: Operation<T>, sources: Vec<usize>, width: usize) -> usize {
+        self.nodes.push(Node { operation, sources, width });
+        self.nodes.len() - 1
+    }
+
+    /// The node that gives `part` its view of `source`. Parts with the same view share one.
+    fn filtered(&mut self, source: usize, part: &Part) -> usize {
+        if part.filter == Filter::default() {
+            return source;
+        }
+        let inputs = self.nodes[source].width;
+        let taps = Taps::filter(&part.filter, inputs, part.dilation);
+        let same = |node: &Node<T>| {
+            node.sources == [source] && matches!(&node.operation, Operation::Taps(t) if *t == taps)
+        };
+        self.nodes.iter().position(same).unwrap_or_else(|| {
+            self.push(Operation::Taps(taps), vec![source], part.filter.view.width(inputs))
+        })
+    }
+
+    /// The parts of `layer`, in order. Layer 0 is the input.
+    pub fn parts(&self, layer: usize) -> &[NodeId] {
+        &self.parts[layer]
+    }
+
+    /// How many values `node` gives per step.
+    pub fn width(&self, node: NodeId) -> usize {
+        self.nodes[node.0].width
+    }
+
+    /// The state before a sequence starts.
+    pub fn state(&self) -> State<T> {
+        let history = |node: &Node<T>| match &node.operation {
+            Operation::Cell(cell) => cell.dilation * cell.units,
+            Operation::Taps(taps) => taps.history() * self.nodes[node.sources[0]].width,
+            Operation::Input | Operation::Join => 0,
+        };
+        let scratch = |node: &Node<T>| match &node.operation {
+            Operation::Cell(cell) => Some(cell.scratch(1)),
+            _ => None,
+        };
+        State {
+            step: 0,
+            histories: self.nodes.iter().map(|node| vec![T::zero(); history(node)]).collect(),
+            outputs: self.nodes.iter().map(|node| vec![T::zero(); node.width]).collect(),
+            scratch: self.nodes.iter().map(scratch).collect(),
+        }
+    }
+
+    /// Advances `state` by one row of input.
+    ///
+    /// # Panics
+    /// If `u` is not as wide as the input, or `state` belongs to another network.
+    pub fn step(&self, state: &mut State<T>, u: &[T]) {
+        for (index, node) in self.nodes.iter().enumerate() {
+            let (earlier, out) = state.outputs.split_at_mut(index);
+            let (out, history) = (&mut out[0], &mut state.histories[index]);
+            match &node.operation {
+                Operation::Input => out.copy_from_slice(u),
+                Operation::Join => {
+                    out.clear();
+                    node.sources.iter().for_each(|&source| out.extend(&earlier[source]));
+                }
+                Operation::Taps(taps) => {
+                    let u = &earlier[node.sources[0]];
+                    let step = state.step.min(LAST_COUNTED_STEP) as f64;
+                    history.extend(u);
+                    taps.step(pulp::Scalar, history, Vector::constant(pulp::Scalar, step), out);
+                    history.drain(..u.len());
+                }
+                Operation::Cell(cell) => {
+                    let scratch = state.scratch[index].as_mut().expect("a state of this network");
+                    let u = &earlier[node.sources[0]];
+                    let newest = self.advance(cell, u, state.step, history, scratch);
+                    out.copy_from_slice(&history[newest]);
+                }
+            }
+        }
+        state.step += 1;
+    }
+
+    /// Steps one reservoir on its own, and returns where in `history` the new state lies.
+    pub(crate) fn advance(
+        &self,
+        cell: &Cell<T>,
+        u: &[T],
+        step: usize,
+        history: &mut [T],
+        scratch: &mut Scratch<T>,
+    ) -> Range<usize> {
+        if step < cell.dilation {
+            scratch.x.fill(T::zero());
+        } else {
+            scratch.x[..cell.units].copy_from_slice(&history[..cell.units]);
+        }
+        dispatch!(self.isa, |s| cell.step_units(s, u, scratch));
+        let newest = history.len() - cell.units..history.len();
+        history.copy_within(cell.units.., 0);
+        history[newest.clone()].copy_from_slice(&scratch.x[..cell.units]);
+        newest
+    }
+}
+
+fn pack<T: Real>(part: &Part, isa: Isa) -> Operation<T> {
+    match &part.body {
+        Body::Esn(esn) => Operation::Cell(Cell::esn(esn, part.dilation, isa.lanes::<T>())),
+        Body::Sor(sor) => Operation::Cell(Cell::sor(sor, part.dilation, isa.lanes::<T>())),
+        Body::Delay(delay) => Operation::Taps(Taps::delay(delay, part.dilation)),
+    }
+}

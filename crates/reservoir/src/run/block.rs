@@ -1,0 +1,171 @@
+//! What a run shows its visitor: the outputs of some nodes over a stretch of rows.
+
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, ShapeBuilder};
+
+use super::{Layout, Tile};
+use crate::buffer::Buffer;
+use crate::kernel::{gram, pool};
+use crate::{Isa, Piece, Real, THRESHOLDS};
+
+/// Rows per panel: a tile's columns fit in the first-level cache.
+const PANEL_ROWS: usize = 640;
+/// The extra rows keep columns from falling on the same cache sets.
+const PANEL_STRIDE: usize = PANEL_ROWS + 24;
+
+/// The outputs of a group of nodes, side by side, over consecutive rows of a window.
+#[derive(Debug)]
+pub struct Block<'a, T> {
+    pub(super) isa: Isa,
+    pub(super) layout: &'a Layout<T>,
+    pub(super) tiles: Vec<&'a Tile<T>>,
+}
+
+impl<T: Real> Block<'_, T> {
+    /// The window's rows that this block covers.
+    pub fn rows(&self) -> Range<usize> {
+        let segments = &self.layout.segments;
+        segments[0].start..segments[segments.len() - 1].end
+    }
+
+    /// Values per row.
+    pub fn width(&self) -> usize {
+        self.tiles.iter().map(|tile| tile.width).sum()
+    }
+
+    /// Copies the values of the window's row `row` to `out`.
+    pub fn read_row(&self, row: usize, mut out: &mut [T]) {
+        let lane = self.layout.segments.partition_point(|segment| segment.end <= row);
+        for tile in &self.tiles {
+            let own;
+            (own, out) = out.split_at_mut(tile.width);
+            tile.read(lane, tile.history + row - self.layout.segments[lane].start, own);
+        }
+    }
+
+    /// The values, one row per row.
+    pub fn to_array(&self) -> Array2<T> {
+        let (first, width) = (self.rows().start, self.width());
+        let mut values = vec![T::zero(); self.rows().len() * width];
+        for t in 0..self.layout.length {
+            for segment in self.layout.segments.iter().filter(|segment| t < segment.len()) {
+                let row = segment.start + t;
+                self.read_row(row, &mut values[(row - first) * width..][..width]);
+            }
+        }
+        Array2::from_shape_vec((self.rows().len(), width), values).expect("rows times width")
+    }
+
+    /// Shows `visit` the rows that `wanted` picks, in no particular order, as `f64` panels with
+    /// `spare` more columns for it to fill.
+    pub fn panels(
+        &self,
+        spare: usize,
+        wanted: impl Fn(usize) -> bool,
+        mut visit: impl FnMut(&mut Panel),
+    ) {
+        let mut panel = Panel::new(self.width() + spare, self.isa);
+        let mut lanes = Vec::new();
+        for t in 0..self.layout.length {
+            let start = panel.rows.len();
+            lanes.clear();
+            for (lane, segment) in self.layout.segments.iter().enumerate() {
+                if t < segment.len() && wanted(segment.start + t) {
+                    lanes.push(lane);
+                    panel.rows.push(segment.start + t);
+                }
+            }
+            if !lanes.is_empty() {
+                dispatch!(self.isa, |s| self.widen(s, t, &lanes, &mut panel.values[start..]));
+            }
+            let last = t + 1 == self.layout.length && !panel.rows.is_empty();
+            if last || panel.rows.len() + self.layout.lanes > PANEL_ROWS {
+                visit(&mut panel);
+                panel.rows.clear();
+            }
+        }
+    }
+
+    /// Appends `lanes` of time `t` to each column of a panel.
+    #[inline(always)]
+    fn widen<S: pulp::Simd>(&self, _: S, t: usize, lanes: &[usize], columns: &mut [f64]) {
+        let all = crate::simd::Vector::<S, T>::LANES;
+        let mut columns = columns.chunks_mut(PANEL_STRIDE);
+        for tile in &self.tiles {
+            let row = tile.body()[t * tile.stride()..][..tile.stride()].chunks_exact(all);
+            if lanes.len() == all {
+                for (values, column) in row.zip(&mut columns) {
+                    let mut wide = [0.0; 16];
+                    for (wide, value) in wide.iter_mut().zip(values) {
+                        *wide = value.wide();
+                    }
+                    column[..all].copy_from_slice(&wide[..all]);
+                }
+            } else {
+                for (values, column) in row.zip(&mut columns) {
+                    for (wide, &lane) in column.iter_mut().zip(lanes) {
+                        *wide = values[lane].wide();
+                    }
+                }
+            }
+        }
+    }
+
+    /// The statistics of each stretch of a sequence, in row order, for a group of one node.
+    pub fn pool(&self, thresholds: &[[f64; THRESHOLDS]]) -> Vec<Piece> {
+        assert!(self.tiles.len() == 1 && thresholds.len() == self.width());
+        dispatch!(self.isa, |s| pool::pool(s, self.layout, self.tiles[0], thresholds))
+    }
+}
+
+/// A few hundred rows in `f64`, stored by column, ready for matrix products.
+#[derive(Debug)]
+pub struct Panel {
+    isa: Isa,
+    width: usize,
+    values: Buffer<f64>,
+    rows: Vec<usize>,
+}
+
+impl Panel {
+    fn new(width: usize, isa: Isa) -> Self {
+        let values = Buffer::zeros(width.next_multiple_of(gram::COLUMN_MULTIPLE) * PANEL_STRIDE);
+        Self { isa, width, values, rows: Vec::with_capacity(PANEL_ROWS) }
+    }
+
+    /// The row of the window that each row of the panel holds.
+    pub fn rows(&self) -> &[usize] {
+        &self.rows
+    }
+
+    /// The values: rows x columns.
+    pub fn values(&self) -> ArrayView2<'_, f64> {
+        let shape = (self.rows.len(), self.width).strides((1, PANEL_STRIDE));
+        ArrayView2::from_shape(shape, &self.values).expect("the buffer spans the panel")
+    }
+
+    /// The rows, and the values to write to.
+    pub fn split_mut(&mut self) -> (&[usize], ArrayViewMut2<'_, f64>) {
+        let shape = (self.rows.len(), self.width).strides((1, PANEL_STRIDE));
+        let values = ArrayViewMut2::from_shape(shape, &mut self.values);
+        (&self.rows, values.expect("the buffer spans the panel"))
+    }
+
+    /// Adds the dot product of columns i and j to `sums[[i, j]]`, on and below the diagonal.
+    /// Entries above the diagonal are left meaningless.
+    ///
+    /// # Panics
+    /// If `sums` is not row-major, with a row per column of the panel.
+    pub fn add_products(&mut self, sums: &mut Array2<f64>) {
+        assert!(sums.nrows() == self.width && sums.ncols() <= self.width);
+        let rows = self.rows.len().next_multiple_of(self.isa.lanes::<f64>());
+        for column in self.values.chunks_mut(PANEL_STRIDE) {
+            column[self.rows.len()..rows].fill(0.0);
+        }
+        let columns = gram::Columns { values: &self.values, stride: PANEL_STRIDE, rows };
+        let width = sums.ncols();
+        let sums = sums.as_slice_mut().expect("row-major sums");
+        dispatch!(self.isa, |s| gram::add(s, columns, sums, width));
+    }
+}

@@ -1,0 +1,298 @@
+//! From a table's batches to chunks: sequences and steps, missing values, labels.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow_array::builder::StringBuilder;
+use arrow_array::{Array, ArrayRef, Int64Array, StringArray};
+use ndarray::ArcArray2;
+
+use crate::error::quoted;
+use crate::read::canonical_label;
+use crate::time::TimeCheck;
+use crate::{Batch, Chunk, ColumnType, Result, Roles, Table, Targets};
+
+/// States are `f32`, and readouts sum squares.
+const LARGEST_VALUE: f64 = 1e30;
+
+/// What a pass over a dataset came across.
+#[derive(Clone, Debug, Default)]
+pub struct Findings {
+    /// Rows in all.
+    pub rows: usize,
+    /// Sequences in all.
+    pub sequences: usize,
+    /// Input cells with no value.
+    pub missing_inputs: usize,
+    /// Rows that lack a target.
+    pub missing_targets: usize,
+    /// Places where time runs backwards or jumps.
+    pub warnings: Vec<String>,
+}
+
+/// Where a table has the columns of some roles.
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub inputs: Vec<usize>,
+    /// `None` for a target that this table lacks.
+    pub targets: Vec<Option<usize>>,
+    pub labels: bool,
+    pub sequence: Option<(usize, ColumnType)>,
+    pub time: Option<usize>,
+    /// Whether a missing input takes the value before it.
+    pub fills: bool,
+}
+
+impl Plan {
+    pub fn new(table: &Table, roles: &Roles, reading: Targets) -> Result<Self> {
+        let holds = |index: usize| table.columns()[index].holds;
+        let targets = roles.targets.iter().filter(|_| reading != Targets::Unread);
+        let targets: Vec<_> = targets.map(|name| table.find(name)).collect();
+        let is_text = matches!(targets[..], [Some(only)] if holds(only) == ColumnType::Text);
+        let labels = reading == Targets::Labels || reading == Targets::AsStored && is_text;
+        let sequence =
+            roles.sequence.as_ref().and_then(|name| table.find(name)).or(table.find("sequence"));
+        // Our own numbering is exact as a float. Other identifiers may be too long for one.
+        let own = table.is_ts() || table.provenance().is_some();
+        let as_read = |c| {
+            if own && holds(c) == ColumnType::Number {
+                ColumnType::Number
+            } else {
+                ColumnType::Text
+            }
+        };
+        Ok(Self {
+            inputs: roles.inputs.iter().map(|name| table.require(name)).collect::<Result<_>>()?,
+            labels: labels && !targets.is_empty() && targets.iter().all(Option::is_some),
+            targets: if labels && targets.contains(&None) { Vec::new() } else { targets },
+            sequence: sequence.map(|column| (column, as_read(column))),
+            time: roles.time.as_ref().and_then(|name| table.find(name)),
+            fills: true,
+        })
+    }
+
+    /// The inputs, the targets that are there, the sequence and the time.
+    pub fn wanted(&self, table: &Table) -> Vec<(usize, ColumnType)> {
+        let one_label = self.labels && self.targets.len() == 1;
+        let target = if one_label { ColumnType::Text } else { ColumnType::Number };
+        let mut wanted: Vec<_> = self.inputs.iter().map(|&c| (c, ColumnType::Number)).collect();
+        wanted.extend(self.targets.iter().flatten().map(|&c| (c, target)));
+        wanted.extend(self.sequence);
+        wanted.extend(self.time.map(|c| (c, table.columns()[c].holds)));
+        wanted
+    }
+}
+
+/// One pass over a table.
+pub(crate) struct Assembler<'a> {
+    table: &'a Table,
+    plan: &'a Plan,
+    findings: Findings,
+    time: TimeCheck,
+    next_step: usize,
+    last_inputs: Vec<f64>,
+    last_sequence: Option<String>,
+    /// Sequences that have ended. A stream keeps none, so that its memory stays constant.
+    ended: Option<HashSet<String>>,
+    /// Whether identifiers are whole numbers, as the first one decides.
+    numbered: Option<bool>,
+}
+
+impl<'a> Assembler<'a> {
+    pub fn new(table: &'a Table, plan: &'a Plan) -> Self {
+        Self {
+            table,
+            plan,
+            findings: Findings::default(),
+            time: TimeCheck::default(),
+            next_step: 0,
+            last_inputs: vec![f64::NAN; plan.inputs.len()],
+            last_sequence: None,
+            ended: (!table.is_stream()).then(HashSet::new),
+            numbered: None,
+        }
+    }
+
+    pub fn chunk(&mut self, batch: &Batch) -> Result<Chunk> {
+        let plan = self.plan;
+        let first_target = plan.inputs.len();
+        let after_targets = first_target + plan.targets.iter().flatten().count();
+        let (sequence, steps) = self.sequences(batch, after_targets)?;
+        let time = plan.time.and(batch.columns.last().cloned());
+        if let Some(time) = &time {
+            self.time.see(batch, time, &steps);
+        }
+
+        let (mut inputs, complete) =
+            self.numbers(batch, 0, plan.inputs.iter().copied().map(Some))?;
+        self.carry_forward(&mut inputs, &steps, complete);
+        let mut targets = ArcArray2::zeros((batch.rows(), 0));
+        let mut labels = None;
+        if plan.labels && plan.targets.len() == 1 {
+            labels = Some(canonical(batch.texts(first_target)));
+        } else {
+            let complete;
+            (targets, complete) =
+                self.numbers(batch, first_target, plan.targets.iter().copied())?;
+            if plan.labels {
+                labels = Some(self.indicated(&std::mem::replace(
+                    &mut targets,
+                    ArcArray2::zeros((batch.rows(), 0)),
+                )));
+            } else if !complete && after_targets > first_target {
+                let lacking =
+                    targets.rows().into_iter().filter(|row| row.iter().any(|v| v.is_nan()));
+                self.findings.missing_targets += lacking.count();
+            }
+        }
+        self.findings.missing_targets += labels.as_ref().map_or(0, Array::null_count);
+        self.findings.rows += batch.rows();
+        Ok(Chunk { sequence, step: steps.into(), time, inputs, targets, labels })
+    }
+
+    pub fn finish(&self) -> Result<Findings> {
+        Ok(Findings { warnings: self.time.finish()?, ..self.findings.clone() })
+    }
+
+    /// The batch's columns from `first` on as one array, and whether no value is missing.
+    fn numbers(
+        &self,
+        batch: &Batch,
+        first: usize,
+        columns: impl ExactSizeIterator<Item = Option<usize>>,
+    ) -> Result<(ArcArray2<f64>, bool)> {
+        let (rows, width) = (batch.rows(), columns.len());
+        let mut values = vec![f64::NAN; rows * width];
+        let (mut next, mut complete) = (first, true);
+        for (place, column) in columns.enumerate() {
+            let Some(column) = column else {
+                complete = false;
+                continue;
+            };
+            let numbers = batch.numbers(next);
+            next += 1;
+            if !numbers.iter().fold(true, |fine, value| fine & (value.abs() <= LARGEST_VALUE)) {
+                complete = false;
+                if let Some(row) = numbers.iter().position(|value| value.abs() > LARGEST_VALUE) {
+                    let (name, value) = (quoted(&self.table.columns()[column].name), numbers[row]);
+                    let fault = if value.is_finite() { "beyond ±1e30" } else { "infinite" };
+                    let cause = format_args!(
+                        "column {name} holds {value:e}, which is {fault}; correct the cell or leave it empty"
+                    );
+                    return Err(batch.error(row, cause));
+                }
+            }
+            values
+                .chunks_exact_mut(width)
+                .zip(numbers)
+                .for_each(|(row, &value)| row[place] = value);
+        }
+        Ok((ArcArray2::from_shape_vec((rows, width), values).expect("rows times width"), complete))
+    }
+
+    fn carry_forward(&mut self, inputs: &mut ArcArray2<f64>, steps: &[usize], complete: bool) {
+        let first = if complete { steps.len() - 1 } else { 0 };
+        let values = inputs.as_slice_mut().expect("row-major");
+        for (row, &step) in values.chunks_exact_mut(self.last_inputs.len()).zip(steps).skip(first) {
+            for (value, last) in row.iter_mut().zip(&mut self.last_inputs) {
+                if value.is_nan() {
+                    self.findings.missing_inputs += 1;
+                    *value = if step > 0 && self.plan.fills { *last } else { f64::NAN };
+                }
+                *last = *value;
+            }
+        }
+    }
+
+    /// The name of the indicator that exceeds ½, or `none`.
+    fn indicated(&self, indicators: &ArcArray2<f64>) -> StringArray {
+        let names = self.plan.targets.iter().flatten().map(|&c| &*self.table.columns()[c].name);
+        let label = |row: ndarray::ArrayView1<f64>| {
+            let on = names.clone().zip(row).filter(|(_, value)| **value > 0.5);
+            let strongest = on.max_by(|a, b| a.1.total_cmp(b.1)).map_or("none", |(name, _)| name);
+            row.iter().all(|value| !value.is_nan()).then_some(strongest)
+        };
+        indicators.rows().into_iter().map(label).collect()
+    }
+
+    /// Each row's sequence and step.
+    fn sequences(&mut self, batch: &Batch, column: usize) -> Result<(ArrayRef, Vec<usize>)> {
+        let rows = batch.rows();
+        let starts: Vec<(usize, Option<String>)> = match self.plan.sequence {
+            None => vec![(0, Some("0".into()))],
+            Some((_, ColumnType::Number)) => {
+                let ids = batch.numbers(column);
+                let changes = (0..rows).filter(|&row| row == 0 || ids[row] != ids[row - 1]);
+                changes
+                    .map(|row| (row, (!ids[row].is_nan()).then(|| ids[row].to_string())))
+                    .collect()
+            }
+            Some(_) => {
+                let ids = batch.texts(column);
+                let changes =
+                    (0..rows).filter(|&row| row == 0 || ids.value(row) != ids.value(row - 1));
+                changes
+                    .map(|row| {
+                        (row, ids.is_valid(row).then(|| canonical_label(ids.value(row)).into()))
+                    })
+                    .collect()
+            }
+        };
+        let (mut steps, mut numbers, mut names) =
+            (Vec::with_capacity(rows), Vec::new(), StringBuilder::new());
+        let ends = starts.iter().skip(1).map(|(row, _)| *row).chain([rows]);
+        for ((start, id), end) in starts.iter().zip(ends) {
+            let id = id.as_ref().ok_or_else(|| batch.error(*start, "the row names no sequence"))?;
+            self.enter(id).map_err(|cause| batch.error(*start, cause))?;
+            steps.extend(self.next_step..self.next_step + end - start);
+            self.next_step += end - start;
+            let number = id.parse::<i64>().ok().filter(|number| number.to_string() == *id);
+            match (*self.numbered.get_or_insert(number.is_some()), number) {
+                (true, Some(number)) => numbers.resize(end, number),
+                (false, _) => names.append_value_n(id, end - start),
+                (true, None) => {
+                    let cause = format_args!(
+                        "sequence {} is not a whole number, as the first is",
+                        quoted(id)
+                    );
+                    return Err(batch.error(*start, cause));
+                }
+            }
+        }
+        let ids: ArrayRef = if numbers.is_empty() {
+            Arc::new(names.finish())
+        } else {
+            Arc::new(Int64Array::from(numbers))
+        };
+        Ok((ids, steps))
+    }
+
+    fn enter(&mut self, id: &str) -> std::result::Result<(), String> {
+        if self.last_sequence.as_deref() == Some(id) {
+            return Ok(());
+        }
+        let last = self.last_sequence.replace(id.into());
+        (self.next_step, self.findings.sequences) = (0, self.findings.sequences + 1);
+        let Some(ended) = &mut self.ended else { return Ok(()) };
+        ended.extend(last);
+        match ended.contains(id) {
+            true => Err(format!(
+                "sequence {} resumes after another; sort the rows by sequence, then by time",
+                quoted(id)
+            )),
+            false => Ok(()),
+        }
+    }
+}
+
+fn canonical(labels: &StringArray) -> StringArray {
+    let mut builder = StringBuilder::with_capacity(labels.len(), labels.value_data().len());
+    let mut last = (None, None);
+    for label in labels {
+        if label != last.0 {
+            last = (label, label.map(canonical_label));
+        }
+        builder.append_option(last.1.as_ref());
+    }
+    builder.finish()
+}

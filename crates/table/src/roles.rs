@@ -1,0 +1,299 @@
+//! Which columns are inputs, targets, the sequence and the time.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use crate::error::{listed, quoted};
+use crate::{ColumnType, DateOrder, Error, Kind, Result, Table};
+
+/// The columns that a user names. Whatever is left empty is worked out from the file.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Names or globs.
+    pub inputs: Vec<String>,
+    /// Names or globs.
+    pub targets: Vec<String>,
+    /// The column whose value changes where a new sequence starts.
+    pub sequence: Option<String>,
+    /// The column of dates or times.
+    pub time: Option<String>,
+    /// What 01/02/2024 means, where the file does not show it.
+    pub dates: Option<DateOrder>,
+}
+
+/// How the targets are to be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Targets {
+    /// As numbers.
+    Numbers,
+    /// As one label per row: from one column, or as the name of the column that exceeds ½.
+    Labels,
+    /// As numbers that are inputs too. With none named, every input is a target.
+    Future,
+    /// As numbers or as labels, whichever the file holds.
+    AsStored,
+    /// Not at all. They are only kept from being inputs.
+    Unread,
+}
+
+/// The columns' roles, by name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Roles {
+    /// What a model reads.
+    pub inputs: Vec<String>,
+    /// What it should give.
+    pub targets: Vec<String>,
+    /// The column that tells sequences apart.
+    pub sequence: Option<String>,
+    /// The column of dates or times.
+    pub time: Option<String>,
+    /// Whether the labels belong to whole sequences, as in a `.ts` file.
+    #[serde(default)]
+    pub labels_sequences: bool,
+}
+
+impl Roles {
+    /// Inputs named `u0…` and targets named `y0…`.
+    pub fn numbered(inputs: usize, targets: usize) -> Self {
+        let names = |letter: char, count| (0..count).map(|n| format!("{letter}{n}")).collect();
+        Self { inputs: names('u', inputs), targets: names('y', targets), ..Self::default() }
+    }
+}
+
+impl fmt::Display for Roles {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "inputs: {}", listed(&self.inputs))?;
+        let (sequence, time) = (self.sequence.as_slice(), self.time.as_slice());
+        for (role, names) in
+            [("targets", &self.targets[..]), ("sequence", sequence), ("time", time)]
+        {
+            if !names.is_empty() {
+                write!(f, "; {role}: {}", listed(names))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The roles in `table`, and the columns that were left without one, each with the reason.
+pub(crate) fn resolve(
+    table: &Table,
+    selection: &Selection,
+    reading: Targets,
+) -> Result<(Roles, Vec<String>)> {
+    let stored = stored(table, reading)?;
+    let name = |index: usize| table.columns()[index].name.clone();
+    let named =
+        |wanted: &Option<String>| wanted.as_ref().map(|n| table.require(n).map(name)).transpose();
+    let mut roles = stored.clone().unwrap_or_default();
+    roles.sequence =
+        named(&selection.sequence)?.or(roles.sequence).or(table.find("sequence").map(name));
+    roles.time = named(&selection.time)?.or(roles.time);
+    if !selection.targets.is_empty() {
+        roles.targets = expand(table, &selection.targets)?;
+    }
+    let mut ignored = Vec::new();
+    if !selection.inputs.is_empty() {
+        roles.inputs = expand(table, &selection.inputs)?;
+    } else if stored.is_none() {
+        ignored = choose_inputs(table, &mut roles)?;
+    }
+    if roles.time.is_none() {
+        roles.time = table.columns().iter().position(|c| c.holds == ColumnType::Time).map(name);
+    }
+    let Roles { inputs, targets, sequence, time, .. } = &mut roles;
+    inputs.retain(|input| {
+        let asked_for = selection.inputs.contains(input);
+        let has_place = [&*sequence, &*time].into_iter().flatten().any(|other| other == input);
+        (asked_for || !has_place) && (reading == Targets::Future || !targets.contains(input))
+    });
+    if reading == Targets::Future {
+        inputs.extend(targets.iter().filter(|t| !inputs.contains(t)).cloned().collect::<Vec<_>>());
+        if targets.is_empty() {
+            targets.clone_from(inputs);
+        }
+    }
+    if roles.inputs.is_empty() {
+        let names = listed(table.columns().iter().map(|column| &column.name));
+        let cause = format_args!(
+            "has no numeric column left as an input among {names}; name one with --input"
+        );
+        return Err(Error::new(table.path(), cause));
+    }
+    Ok((roles, ignored))
+}
+
+/// The roles that the file itself carries.
+fn stored(table: &Table, reading: Targets) -> Result<Option<Roles>> {
+    if table.is_ts() {
+        let of = |holds| {
+            table.columns()[1..].iter().filter(move |c| c.holds == holds).map(|c| c.name.clone())
+        };
+        let targets =
+            if reading == Targets::Future { Vec::new() } else { of(ColumnType::Text).collect() };
+        let inputs = of(ColumnType::Number).collect();
+        return Ok(Some(Roles { inputs, targets, labels_sequences: true, ..Roles::default() }));
+    }
+    if table.provenance().is_none_or(|provenance| provenance.kind == Kind::States) {
+        return Ok(None);
+    }
+    let provenance = table.expect(&[Kind::Dataset])?;
+    let mut roles: Roles = provenance.setting("roles", table.path())?;
+    if reading == Targets::Future && !provenance.settings["generator"].is_null() {
+        roles.targets.clear();
+    }
+    // Other tools keep the metadata when they add or drop columns.
+    roles.targets.retain(|target| table.find(target).is_some());
+    Ok(Some(roles))
+}
+
+/// The columns that `patterns` name. A pattern is first tried as a name, commas and all.
+fn expand(table: &Table, patterns: &[String]) -> Result<Vec<String>> {
+    let mut names: Vec<String> = Vec::new();
+    let split = |pattern: &String| match table.find(pattern) {
+        Some(_) => vec![pattern.clone()],
+        None => pattern.split(',').map(|part| part.trim().to_owned()).collect(),
+    };
+    for pattern in patterns.iter().flat_map(split) {
+        let matching = |glob: &dyn Fn(&str) -> bool| -> Vec<usize> {
+            let is_place = |c: usize| ["sequence", "step"].contains(&&*table.columns()[c].name);
+            (0..table.columns().len())
+                .filter(|&c| !is_place(c) && glob(&table.columns()[c].name))
+                .collect()
+        };
+        let mut found = Vec::from_iter(table.find(&pattern));
+        for (glob, fold) in
+            [(WildMatch::new(&pattern), false), (WildMatch::new(&pattern.to_lowercase()), true)]
+        {
+            if found.is_empty() {
+                found = matching(&|name| {
+                    if fold { glob.matches(&name.to_lowercase()) } else { glob.matches(name) }
+                });
+            }
+        }
+        if found.is_empty() {
+            table.require(&pattern)?;
+        }
+        for name in found.into_iter().map(|index| &table.columns()[index].name) {
+            if !names.contains(name) {
+                names.push(name.clone());
+            }
+        }
+    }
+    Ok(names)
+}
+
+/// Makes inputs of the numeric columns that measure something, and returns the rest.
+fn choose_inputs(table: &Table, roles: &mut Roles) -> Result<Vec<String>> {
+    const SAMPLED_ROWS: usize = 1000;
+    let columns = table.columns();
+    if roles.time.is_none() {
+        roles.time = columns.iter().find(|c| c.holds == ColumnType::Time).map(|c| c.name.clone());
+    }
+    let placed: Vec<String> = roles.sequence.iter().chain(&roles.time).cloned().collect();
+    let mut ignored = Vec::new();
+    let mut numeric = Vec::new();
+    for (index, column) in columns.iter().enumerate() {
+        let reason = match column.holds {
+            _ if placed.contains(&column.name) || column.name.eq_ignore_ascii_case("step") => {
+                continue;
+            }
+            _ if roles.targets.contains(&column.name) => {
+                // Targets keep their place among the inputs, for a forecast.
+                numeric.extend((column.holds == ColumnType::Number).then_some(index));
+                continue;
+            }
+            ColumnType::Number if names_an_identifier(&column.name) => "an index or identifier",
+            ColumnType::Number => {
+                numeric.push(index);
+                continue;
+            }
+            ColumnType::Text => "text",
+            ColumnType::Time => "dates",
+            ColumnType::Other => "no numbers",
+        };
+        ignored.push(format!("{} ({reason})", quoted(&column.name)));
+    }
+    let wanted = numeric.iter().map(|&index| (index, ColumnType::Number)).collect();
+    let sample = table.read_rows(wanted, SAMPLED_ROWS).next().transpose()?;
+    for (place, name) in numeric.iter().map(|&index| &columns[index].name).enumerate() {
+        let values = sample.as_ref().map_or(&[][..], |sample| sample.numbers(place));
+        let only_choice = numeric.len() == 1 || roles.targets.contains(name);
+        if !only_choice && is_time(name, values) {
+            match roles.time {
+                None if mostly(values, |gap| gap >= 0.0) => roles.time = Some(name.clone()),
+                _ => ignored.push(format!("{} (times)", quoted(name))),
+            }
+        } else if !only_choice && is_counter(values) {
+            ignored.push(format!("{} (it counts the rows)", quoted(name)));
+        } else {
+            roles.inputs.push(name.clone());
+        }
+    }
+    Ok(ignored)
+}
+
+fn words(name: &str) -> Vec<String> {
+    name.split(|c: char| !c.is_alphanumeric())
+        .filter(|w| !w.is_empty())
+        .map(str::to_lowercase)
+        .collect()
+}
+
+fn names_an_identifier(name: &str) -> bool {
+    const NAMES: [&str; 9] = [
+        "index",
+        "idx",
+        "row",
+        "rowid",
+        "rownames",
+        "row names",
+        "unnamed 0",
+        "level 0",
+        "subject",
+    ];
+    let words = words(name);
+    let camel = name
+        .strip_suffix("ID")
+        .or(name.strip_suffix("Id"))
+        .is_some_and(|stem| stem.ends_with(char::is_lowercase));
+    camel
+        || words.is_empty()
+        || words.iter().any(|word| word == "id" || word == "uuid")
+        || name.starts_with("__index_level_")
+        || NAMES.contains(&&*words.join(" "))
+}
+
+/// Whether nine in ten of the gaps between neighbouring values pass `test`.
+fn mostly(values: &[f64], test: impl Fn(f64) -> bool) -> bool {
+    let passing = values.windows(2).filter(|pair| test(pair[1] - pair[0])).count();
+    values.len() > 1 && 10 * passing >= 9 * (values.len() - 1)
+}
+
+fn is_time(name: &str, values: &[f64]) -> bool {
+    const CERTAIN: [&str; 4] = ["time", "timestamp", "date", "datetime"];
+    const LIKELY: [&str; 12] = [
+        "t", "ts", "epoch", "elapsed", "year", "day", "sec", "secs", "seconds", "ms", "millis",
+        "unixtime",
+    ];
+    let words = words(name);
+    let hints = words.iter().any(|word| CERTAIN.contains(&&**word) || LIKELY.contains(&&**word));
+    let rises = values.is_sorted() && values.first() < values.last();
+    // `T` is as often a temperature, which repeats its value where a clock does not.
+    let ticks = mostly(values, |gap| gap > 0.0) && (rises || name != "T");
+    let since_1970 = values.len() > 4 && values.iter().all(|&value| value > 1e9);
+    matches!(&words[..], [word] if CERTAIN.contains(&&**word))
+        || hints && (ticks || words == ["year"] && rises)
+        || since_1970 && rises
+}
+
+/// Whole numbers that mostly rise by one, or any values that always rise by the same amount.
+fn is_counter(values: &[f64]) -> bool {
+    let [first, second, _, _, _, ..] = *values else { return false };
+    let even =
+        |pair: &[f64]| (pair[1] - pair[0] - (second - first)).abs() <= 1e-6 * (second - first);
+    let whole = values.iter().all(|value| value.fract() == 0.0);
+    second > first && values.windows(2).all(even) || whole && mostly(values, |gap| gap == 1.0)
+}

@@ -1,0 +1,49 @@
+//! Columns as CSV that a spreadsheet will not run.
+
+use arrow_array::cast::AsArray;
+use arrow_array::{Array, ArrayRef};
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::ArrowError;
+
+/// Appends `text`, behind a `'` if it would start a formula, and quoted if it needs to be.
+fn push_text(line: &mut String, text: &str) {
+    let formula = text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r']);
+    let guard = if formula && text.parse::<f64>().is_err() { "'" } else { "" };
+    if text.contains([',', ';', '"', '\n', '\r', '\t']) {
+        line.extend(["\"", guard, &text.replace('"', "\"\""), "\""]);
+    } else {
+        line.extend([guard, text]);
+    }
+}
+
+pub(super) fn header<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    let mut line = String::new();
+    for name in names {
+        push_text(&mut line, name);
+        line.push(',');
+    }
+    line.pop();
+    line + "\n"
+}
+
+pub(super) fn rows(
+    columns: &[&ArrayRef],
+    rows: std::ops::Range<usize>,
+) -> Result<String, ArrowError> {
+    let options = FormatOptions::default();
+    let formatters = columns.iter().map(|column| ArrayFormatter::try_new(column, &options));
+    let formatters = formatters.collect::<Result<Vec<_>, _>>()?;
+    let mut lines = String::new();
+    for row in rows {
+        for (column, formatter) in columns.iter().zip(&formatters) {
+            match column.as_string_opt::<i32>() {
+                Some(texts) if texts.is_valid(row) => push_text(&mut lines, texts.value(row)),
+                _ => formatter.value(row).write(&mut lines)?,
+            }
+            lines.push(',');
+        }
+        lines.pop();
+        lines.push('\n');
+    }
+    Ok(lines)
+}

@@ -1,0 +1,149 @@
+//! A file that appears whole or not at all.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use same_file::Handle;
+
+use crate::{Error, Result};
+
+/// Where a result goes. The bytes gather in a hidden file beside the path, which
+/// [`Output::commit`] renames into place. Dropped before that, it leaves the path as it was.
+#[derive(Debug)]
+pub struct Output {
+    path: PathBuf,
+    /// `None` for standard output.
+    file: Option<File>,
+    /// The hidden file and its final name, unless the bytes go straight to a pipe or device.
+    rename: Option<(PathBuf, PathBuf)>,
+}
+
+impl Output {
+    /// Claims `path`, and waits while another run is writing to it. `-` is standard output.
+    pub fn create(path: &Path) -> Result<Self> {
+        let mut output = Self { path: path.into(), file: None, rename: None };
+        if path != Path::new("-") {
+            output.open().map_err(|cause| Error::writing(path, &cause))?;
+        }
+        Ok(output)
+    }
+
+    /// As [`Output::create`], but refuses to replace one of `inputs` or to add a part to one.
+    pub fn create_apart_from(path: &Path, inputs: &[&Path]) -> Result<Self> {
+        let is_file = path.is_file();
+        let folder =
+            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+        let is_part = path.extension().is_some_and(|ending| ending == "parquet");
+        for input in inputs {
+            let within =
+                || Some(folder.canonicalize().ok()?.starts_with(input.canonicalize().ok()?));
+            let same =
+                is_file && input.is_file() && same_file::is_same_file(path, input).unwrap_or(false);
+            if same || is_part && within() == Some(true) {
+                let cause = format_args!(
+                    "would overwrite the input {}; choose another output",
+                    input.display()
+                );
+                return Err(Error::new(path, cause));
+            }
+        }
+        Self::create(path)
+    }
+
+    fn open(&mut self) -> io::Result<()> {
+        let existing = fs::metadata(&self.path).ok();
+        if existing.as_ref().is_some_and(|found| !found.is_file()) {
+            self.file = Some(File::options().write(true).open(&self.path)?);
+            return Ok(());
+        }
+        let target = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let name = target.file_name().ok_or(ErrorKind::InvalidFilename)?;
+        let partial = target.with_file_name(format!(".{}.partial", name.display()));
+        let file = claim(&partial)?;
+        self.rename = Some((partial, target));
+        if let Some(existing) = existing {
+            file.set_permissions(existing.permissions())?;
+        }
+        self.file = Some(file);
+        Ok(())
+    }
+
+    /// The path that was asked for.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether tables go here as CSV: to standard output, and to a name that ends in `.csv`.
+    pub fn takes_csv(&self) -> bool {
+        self.file.is_none() || self.path.extension().is_some_and(|e| e.eq_ignore_ascii_case("csv"))
+    }
+
+    /// Puts the file in place.
+    pub fn commit(mut self) -> Result<()> {
+        let mut commit = || {
+            self.flush()?;
+            if let (Some(file), Some((partial, target))) = (&self.file, &self.rename) {
+                file.sync_data()?;
+                fs::rename(partial, target)?;
+            }
+            self.rename = None;
+            Ok(())
+        };
+        commit().map_err(|cause| Error::writing(&self.path, &cause))
+    }
+
+    /// Writes `bytes` as the whole file.
+    pub fn commit_with(mut self, bytes: impl AsRef<[u8]>) -> Result<()> {
+        self.write_all(bytes.as_ref()).map_err(|cause| Error::writing(&self.path, &cause))?;
+        self.commit()
+    }
+}
+
+/// Creates and locks `partial`. One that is there already is a running writer's, whose lock we
+/// wait for, or a killed one's, which we remove.
+fn claim(partial: &Path) -> io::Result<File> {
+    loop {
+        let (file, is_ours) = match File::create_new(partial) {
+            Ok(file) => (file, true),
+            Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+            Err(error) if partial.is_symlink() => return Err(error),
+            Err(_) => match File::options().write(true).open(partial) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                opened => (opened?, false),
+            },
+        };
+        match file.lock() {
+            Err(error) if error.kind() != ErrorKind::Unsupported => return Err(error),
+            _ => {}
+        }
+        if Handle::from_path(partial).ok() == Some(Handle::from_file(file.try_clone()?)?) {
+            if is_ours {
+                return Ok(file);
+            }
+            fs::remove_file(partial)?;
+        }
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.file {
+            Some(file) => file.write(bytes),
+            None => io::stdout().write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        if self.file.is_none() { io::stdout().flush() } else { Ok(()) }
+    }
+}
+
+impl Drop for Output {
+    fn drop(&mut self) {
+        if let Some((partial, _)) = &self.rename {
+            // The next writer of this path removes the file if this fails.
+            let _ = fs::remove_file(partial);
+        }
+    }
+}

@@ -1,0 +1,2 @@
+//! The `sor` binary.
+fn main() {}
