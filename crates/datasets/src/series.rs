@@ -81,6 +81,24 @@ impl Series {
         Self { sources: vec![hash], ..self }
     }
 
+    /// The same series with targets on its first `rows` rows only, to learn from few labels.
+    pub fn labelled(mut self, rows: usize) -> Result<Self> {
+        if self.roles.targets.is_empty() {
+            return Err(crate::Error::Setting(
+                "--labelled is for generators that have targets".into(),
+            ));
+        }
+        self.settings["labelled"] = rows.into();
+        let mut left = rows;
+        let unlabel = move |mut chunk: Chunk| {
+            let kept = left.min(chunk.rows());
+            left -= kept;
+            chunk.targets.slice_mut(ndarray::s![kept.., ..]).fill(f64::NAN);
+            chunk
+        };
+        Ok(Self { chunks: Box::new(self.chunks.map(unlabel)), ..self })
+    }
+
     /// The columns' names and roles.
     pub fn roles(&self) -> &Roles {
         &self.roles

@@ -53,6 +53,14 @@ impl Confusion {
         self.0.iter().filter(|((truth, decided), _)| test(*truth, *decided)).map(|(_, n)| n).sum()
     }
 
+    /// The counts by true class and then by decided class, for the first `classes` classes.
+    pub fn matrix(&self, classes: usize) -> Vec<Vec<usize>> {
+        let count = |truth, decided| self.0.get(&(truth, decided)).copied().unwrap_or(0);
+        (0..classes)
+            .map(|truth| (0..classes).map(|decided| count(truth, decided)).collect())
+            .collect()
+    }
+
     /// The share of decisions that were right.
     pub fn accuracy(&self) -> f64 {
         self.count(|truth, decided| truth == decided) as f64 / self.count(|_, _| true) as f64

@@ -433,7 +433,9 @@ fn pooling_gives_each_sequences_statistics() {
                 }
             },
         );
-        let found = sequences.iter().flat_map(Piece::features).map(f64::from).collect();
+        let mut found = Vec::new();
+        sequences.iter().for_each(|sequence| sequence.append_features(&mut found));
+        let found = found.into_iter().map(f64::from).collect();
         assert_close(&shaped(found), &shaped(expected.clone()), 1e-5, isa.name());
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, Int64Array, StringArray};
+use arrow_array::{Array, ArrayRef, Int64Array, StringArray, UInt64Array};
 use ndarray::{ArcArray1, ArcArray2, Array2, s};
 
 /// Consecutive rows of a dataset. Clones and slices share their memory.
@@ -81,6 +81,29 @@ impl Chunk {
             targets: self.targets.clone().slice_move(s![rows, ..]),
             labels: self.labels.as_ref().map(|labels| labels.slice(start, length)),
         }
+    }
+
+    /// The sequence, step and time of `rows`, with no inputs or targets.
+    pub fn places_of(&self, rows: &[usize]) -> Self {
+        let indices = UInt64Array::from_iter_values(rows.iter().map(|&row| row as u64));
+        let take = |column: &ArrayRef| {
+            arrow_select::take::take(column, &indices, None).expect("rows of this chunk")
+        };
+        let (steps, none) = (self.steps(), ArcArray2::zeros((rows.len(), 0)));
+        Self {
+            sequence: take(&self.sequence),
+            step: rows.iter().map(|&row| steps[row]).collect(),
+            time: self.time.as_ref().map(take),
+            inputs: none.clone(),
+            targets: none,
+            labels: None,
+        }
+    }
+
+    /// The places and inputs alone, in memory of their own, so that a slice can outlive its chunk.
+    pub fn compact(&self) -> Self {
+        let places = self.places_of(&(0..self.rows()).collect::<Vec<_>>());
+        Self { inputs: self.inputs.to_owned().into_shared(), ..places }
     }
 
     /// The rows of `chunks`, one after the other.

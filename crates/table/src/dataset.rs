@@ -83,8 +83,13 @@ impl Dataset {
         let all = Chunk::concat(chunks);
         let mut roles = Roles::numbered(all.inputs.ncols(), all.targets.ncols());
         roles.targets.extend(all.labels.as_ref().map(|_| "label".into()));
+        Self::with_chunks(&[all], roles)
+    }
+
+    /// As [`Dataset::from_chunks`], with the columns named by `roles`.
+    pub fn with_chunks(chunks: &[Chunk], roles: Roles) -> Self {
         let dataset = Self::empty(Path::new("data"), roles);
-        dataset.kept.get_or_init(|| Some(all));
+        dataset.kept.get_or_init(|| Some(Chunk::concat(chunks)));
         dataset
     }
 
@@ -132,6 +137,21 @@ impl Dataset {
         self.findings.get()
     }
 
+    /// Decodes a small file now, so that a pass need not wait for it. Errors are left to that pass.
+    pub fn preload(&self) {
+        if self.kept.get().is_none() {
+            drop(self.chunks());
+        }
+    }
+
+    /// Checks that the dataset has every target and can be read to its end.
+    pub fn check_scorable(&self) -> Result<()> {
+        if let Some((table, _)) = &self.file {
+            self.roles.targets.iter().try_for_each(|target| table.require(target).map(drop))?;
+        }
+        self.chunks().try_for_each(|chunk| chunk.map(drop))
+    }
+
     /// A pass over the rows. It ends after the first error.
     pub fn chunks(&self) -> Box<dyn Iterator<Item = Result<Chunk>> + Send + '_> {
         match self.kept.get() {
@@ -161,11 +181,13 @@ impl Dataset {
     }
 
     /// Writes the file's rows as a dataset that carries its roles. Missing values stay missing.
-    pub fn import(&self, output: Output) -> Result<()> {
+    /// `advance` is told the size of each chunk.
+    pub fn import(&self, output: Output, advance: impl Fn(usize)) -> Result<()> {
         let hashes =
             self.file.iter().map(|_| crate::hash_file(&self.path)).collect::<Result<_>>()?;
         let mut writer = DatasetWriter::new(output, self.roles.clone(), None, hashes);
-        let mut write = |chunk: Result<Chunk>| writer.write(&chunk?);
+        let mut write =
+            |chunk: Result<Chunk>| writer.write(&chunk.inspect(|chunk| advance(chunk.rows()))?);
         match &self.file {
             Some((table, plan)) => {
                 self.pass(table, &Plan { fills: false, ..plan.clone() })

@@ -36,9 +36,11 @@ pub use assemble::Findings;
 pub use chunk::Chunk;
 pub use dataset::Dataset;
 pub use error::{Error, Result};
-pub use provenance::{FORMAT_VERSION, Kind, Provenance, hash_file};
-pub use read::{Batch, Column, ColumnType, DateOrder, MAX_COLUMNS, MAX_LINE_BYTES, Table};
+pub use provenance::{FORMAT_VERSION, Kind, Provenance, hash_file, short_name};
+pub use read::{
+    Batch, Column, ColumnType, DateOrder, MAX_COLUMNS, MAX_LINE_BYTES, Table, read_text,
+};
 pub use records::{Cell, Records};
 pub use roles::{Roles, Selection, Targets};
 pub use time::continue_times;
-pub use write::{DatasetWriter, Output, Writer, float_columns};
+pub use write::{DatasetWriter, Output, Writer, float_columns, unguarded};

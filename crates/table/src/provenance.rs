@@ -110,6 +110,11 @@ impl Provenance {
     }
 }
 
+/// What results call a file: its name up to the first dot.
+pub fn short_name(path: &Path) -> String {
+    path.file_prefix().unwrap_or(path.as_os_str()).to_string_lossy().into()
+}
+
 /// The SHA-256 of a file, or of a folder's Parquet parts one after the other, in hexadecimal.
 pub fn hash_file(path: &Path) -> Result<String> {
     let mut hash = Sha256::new();

@@ -93,7 +93,8 @@ impl fmt::Display for Cell {
 }
 
 /// A small table. Its columns are those of all its rows, in the order that they first appear.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "(Vec<String>, Vec<Vec<Cell>>)", into = "(Vec<String>, Vec<Vec<Cell>>)")]
 pub struct Records {
     names: Vec<String>,
     rows: Vec<Vec<Cell>>,
@@ -139,6 +140,24 @@ impl Records {
     /// The cell of `row` in the column `name`, which is null if there is no such column.
     pub fn get(&self, row: usize, name: &str) -> &Cell {
         self.column(name).map_or(&Cell::Null, |column| &self.rows[row][column])
+    }
+
+    /// The cells of the column `name`, which are null if there is no such column.
+    pub fn cells(&self, name: &str) -> impl Iterator<Item = &Cell> + use<'_> {
+        let column = self.column(name);
+        self.rows.iter().map(move |row| column.map_or(&Cell::Null, |column| &row[column]))
+    }
+
+    /// The names and then each row as text on one line, without the columns that are empty.
+    pub fn texts(&self) -> Vec<Vec<String>> {
+        let used: Vec<_> = (0..self.names.len())
+            .filter(|&c| self.rows.iter().any(|row| row[c] != Cell::Null))
+            .collect();
+        let line = |text: &dyn Fn(usize) -> String| {
+            used.iter().map(|&c| text(c).replace(char::is_control, " ")).collect()
+        };
+        let rows = self.rows.iter().map(|row| line(&|c| row[c].to_string()));
+        std::iter::once(line(&|c| self.names[c].clone())).chain(rows).collect()
     }
 
     /// The named cells of `row`.
@@ -202,22 +221,39 @@ impl Records {
 const TEXT_COLUMNS: [&str; 3] = ["error", "target", "class"];
 const WHOLE_COLUMNS: [&str; 5] = ["horizon", "layer", "sequence", "start", "end"];
 
-/// Aligned text, without the columns that are empty.
+impl<N: AsRef<str>> FromIterator<Vec<(N, Cell)>> for Records {
+    fn from_iter<I: IntoIterator<Item = Vec<(N, Cell)>>>(rows: I) -> Self {
+        let mut records = Self::default();
+        rows.into_iter().for_each(|row| records.push(row));
+        records
+    }
+}
+
+impl From<(Vec<String>, Vec<Vec<Cell>>)> for Records {
+    fn from((names, rows): (Vec<String>, Vec<Vec<Cell>>)) -> Self {
+        rows.into_iter().map(|row| names.iter().zip(row).collect()).collect()
+    }
+}
+
+impl From<Records> for (Vec<String>, Vec<Vec<Cell>>) {
+    fn from(records: Records) -> Self {
+        (records.names, records.rows)
+    }
+}
+
+/// [`Records::texts`], aligned.
 impl fmt::Display for Records {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut lines = vec![String::new(); self.rows.len() + 1];
-        for (column, name) in self.names.iter().enumerate() {
-            let cells = || self.rows.iter().map(|row| &row[column]);
-            if cells().all(|cell| *cell == Cell::Null) {
-                continue;
-            }
-            let texts = std::iter::once(name.clone()).chain(cells().map(Cell::to_string));
-            let texts: Vec<_> = texts.map(|text| text.replace(char::is_control, " ")).collect();
-            let width = texts.iter().map(|text| text.chars().count()).max().unwrap_or(0);
-            for (line, text) in lines.iter_mut().zip(texts) {
-                *line += &format!("{text:width$}  ");
-            }
+        let lines = self.texts();
+        let width = |column: usize| {
+            lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0)
+        };
+        let widths: Vec<usize> = (0..lines[0].len()).map(|column| width(column).min(200)).collect();
+        for line in &lines {
+            let padded: String =
+                line.iter().zip(&widths).map(|(text, &width)| format!("{text:width$}  ")).collect();
+            writeln!(f, "{}", padded.trim_end())?;
         }
-        lines.iter().try_for_each(|line| writeln!(f, "{}", line.trim_end()))
+        Ok(())
     }
 }

@@ -23,6 +23,25 @@ pub struct Selection {
     pub dates: Option<DateOrder>,
 }
 
+impl Selection {
+    /// Fills what is left open from the `roles` of a reservoir that `table` is to be used with.
+    pub fn inherit(&mut self, roles: &Roles, table: &Table) {
+        let there = |name: &String| table.find(name).is_some();
+        if self.inputs.is_empty() {
+            self.inputs.clone_from(&roles.inputs);
+        }
+        if self.targets.is_empty()
+            && table.provenance().is_none()
+            && !table.is_ts()
+            && roles.targets.iter().all(there)
+        {
+            self.targets.clone_from(&roles.targets);
+        }
+        self.sequence = self.sequence.take().or(roles.sequence.clone().filter(there));
+        self.time = self.time.take().or(roles.time.clone().filter(there));
+    }
+}
+
 /// How the targets are to be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Targets {

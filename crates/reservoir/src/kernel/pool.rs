@@ -48,13 +48,14 @@ impl Piece {
         }
     }
 
-    /// The statistics, unit by unit, with counts and sums divided by the length.
-    pub fn features(&self) -> impl Iterator<Item = f32> + '_ {
+    /// Appends the statistics, unit by unit, with counts and sums divided by the length.
+    pub fn append_features(&self, features: &mut Vec<f32>) {
         let per_step = (self.rows as f32).recip();
-        self.totals.iter().flat_map(move |totals| {
-            let scale = move |k| if k == MAXIMUM || k == MINIMUM { 1.0 } else { per_step };
-            totals.iter().enumerate().map(move |(k, total)| total * scale(k))
-        })
+        let scales: [f32; POOLED] =
+            std::array::from_fn(|k| if k == MAXIMUM || k == MINIMUM { 1.0 } else { per_step });
+        for totals in &self.totals {
+            features.extend(std::array::from_fn::<_, POOLED, _>(|k| totals[k] * scales[k]));
+        }
     }
 }
 

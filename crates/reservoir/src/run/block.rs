@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, ShapeBuilder};
+use faer::MatRef;
+use ndarray::Array2;
+use rayon::prelude::*;
 
 use super::{Layout, Tile};
 use crate::buffer::Buffer;
@@ -55,6 +57,27 @@ impl<T: Real> Block<'_, T> {
             }
         }
         Array2::from_shape_vec((self.rows().len(), width), values).expect("rows times width")
+    }
+
+    /// The values, one column per unit.
+    pub fn columns(&self) -> Vec<Vec<T>> {
+        let units =
+            self.tiles.iter().flat_map(|tile| (0..tile.width).map(move |unit| (*tile, unit)));
+        let first = self.rows().start;
+        let column = |(tile, unit): (&Tile<T>, usize)| {
+            let mut column = vec![T::zero(); self.rows().len()];
+            for (t, values) in
+                tile.body()[unit * self.layout.lanes..].chunks(tile.stride()).enumerate()
+            {
+                for (segment, &value) in
+                    self.layout.segments.iter().zip(values).filter(|(s, _)| t < s.len())
+                {
+                    column[segment.start + t - first] = value;
+                }
+            }
+            column
+        };
+        units.collect::<Vec<_>>().into_par_iter().map(column).collect()
     }
 
     /// Shows `visit` the rows that `wanted` picks, in no particular order, as `f64` panels with
@@ -129,9 +152,21 @@ pub struct Panel {
 }
 
 impl Panel {
+    /// The most rows that a panel has.
+    pub const MOST_ROWS: usize = PANEL_ROWS;
+
     fn new(width: usize, isa: Isa) -> Self {
         let values = Buffer::zeros(width.next_multiple_of(gram::COLUMN_MULTIPLE) * PANEL_STRIDE);
         Self { isa, width, values, rows: Vec::with_capacity(PANEL_ROWS) }
+    }
+
+    /// Shows `visit` panels of `width` columns for it to fill, which together stand for `rows`.
+    pub fn of_rows(width: usize, rows: &[usize], isa: Isa, mut visit: impl FnMut(&mut Self)) {
+        let mut panel = Self::new(width, isa);
+        for rows in rows.chunks(PANEL_ROWS) {
+            rows.clone_into(&mut panel.rows);
+            visit(&mut panel);
+        }
     }
 
     /// The row of the window that each row of the panel holds.
@@ -140,16 +175,23 @@ impl Panel {
     }
 
     /// The values: rows x columns.
-    pub fn values(&self) -> ArrayView2<'_, f64> {
-        let shape = (self.rows.len(), self.width).strides((1, PANEL_STRIDE));
-        ArrayView2::from_shape(shape, &self.values).expect("the buffer spans the panel")
+    pub fn matrix(&self) -> MatRef<'_, f64> {
+        MatRef::from_column_major_slice_with_stride(
+            &self.values,
+            self.rows.len(),
+            self.width,
+            PANEL_STRIDE,
+        )
     }
 
-    /// The rows, and the values to write to.
-    pub fn split_mut(&mut self) -> (&[usize], ArrayViewMut2<'_, f64>) {
-        let shape = (self.rows.len(), self.width).strides((1, PANEL_STRIDE));
-        let values = ArrayViewMut2::from_shape(shape, &mut self.values);
-        (&self.rows, values.expect("the buffer spans the panel"))
+    /// The values of one column.
+    pub fn column(&self, column: usize) -> &[f64] {
+        &self.values[column * PANEL_STRIDE..][..self.rows.len()]
+    }
+
+    /// The rows, and the values of one column to write to.
+    pub fn column_mut(&mut self, column: usize) -> (&[usize], &mut [f64]) {
+        (&self.rows, &mut self.values[column * PANEL_STRIDE..][..self.rows.len()])
     }
 
     /// Adds the dot product of columns i and j to `sums[[i, j]]`, on and below the diagonal.

@@ -45,6 +45,11 @@ impl<'a, T: Real> Runner<'a, T> {
     /// Prepares to show a visitor each of `groups`. A group is shown as soon as its nodes have
     /// run, and their outputs are then dropped, so a deep stack needs little more than a layer.
     pub fn new(network: &'a Network<T>, groups: Vec<Vec<NodeId>>) -> Self {
+        Self::resume(network, groups, network.state())
+    }
+
+    /// As [`Runner::new`], going on from `state`.
+    pub fn resume(network: &'a Network<T>, groups: Vec<Vec<NodeId>>, state: State<T>) -> Self {
         let nodes = &network.nodes;
         let mut last_use: Vec<usize> = (0..nodes.len()).collect();
         for (index, node) in nodes.iter().enumerate() {
@@ -73,8 +78,8 @@ impl<'a, T: Real> Runner<'a, T> {
             last_use,
             lengths: Lengths { shortest, usual: longest.min(1024), longest },
             step_bytes,
-            state: network.state(),
-            carries: network.state().histories.into_iter().map(seams::Carry::new).collect(),
+            carries: state.histories.iter().cloned().map(seams::Carry::new).collect(),
+            state,
             spare: Vec::new(),
         }
     }

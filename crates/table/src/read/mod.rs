@@ -76,8 +76,12 @@ impl Batch {
         self.columns[column].as_primitive::<Float64Type>().values()
     }
 
-    /// A column that was read as [`ColumnType::Text`].
-    pub fn texts(&self, column: usize) -> &StringArray {
+    /// A cell of a column that was read as [`ColumnType::Text`].
+    pub fn text(&self, column: usize, row: usize) -> Option<&str> {
+        self.columns[column].is_valid(row).then(|| self.texts(column).value(row))
+    }
+
+    pub(crate) fn texts(&self, column: usize) -> &StringArray {
         self.columns[column].as_string()
     }
 
@@ -197,6 +201,14 @@ impl Table {
         }
     }
 
+    /// Whether the file says that its labels belong to whole sequences, as a `.ts` file does.
+    pub fn labels_sequences(&self) -> bool {
+        self.is_ts()
+            || self
+                .provenance()
+                .is_some_and(|own| own.settings["roles"]["labels_sequences"] == true)
+    }
+
     pub(crate) fn is_stream(&self) -> bool {
         matches!(&self.format, Format::Text(file) if file.is_stream())
     }
@@ -272,6 +284,16 @@ fn check_width(path: &Path, columns: usize) -> Result<()> {
 fn decoded(bytes: impl Read + Send + 'static) -> Box<dyn Read + Send> {
     let mut builder = encoding_rs_io::DecodeReaderBytesBuilder::new();
     Box::new(builder.utf8_passthru(true).strip_bom(true).build(bytes))
+}
+
+/// The whole of a small text file, such as a spec.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut text = String::new();
+    let file = File::open(path).in_file(path)?;
+    match decoded(file).take(MAX_LINE_BYTES as u64).read_to_string(&mut text).in_file(path)? {
+        MAX_LINE_BYTES => Err(Error::new(path, "is far too large to be a spec")),
+        _ => Ok(text),
+    }
 }
 
 fn too_long() -> String {

@@ -7,13 +7,22 @@ use arrow_schema::ArrowError;
 
 /// Appends `text`, behind a `'` if it would start a formula, and quoted if it needs to be.
 fn push_text(line: &mut String, text: &str) {
-    let formula = text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r']);
-    let guard = if formula && text.parse::<f64>().is_err() { "'" } else { "" };
+    let guard = if is_formula(text) { "'" } else { "" };
     if text.contains([',', ';', '"', '\n', '\r', '\t']) {
         line.extend(["\"", guard, &text.replace('"', "\"\""), "\""]);
     } else {
         line.extend([guard, text]);
     }
+}
+
+/// `text` without the `'` that keeps it from being a formula in a CSV file of ours.
+pub fn unguarded(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text)
+}
+
+fn is_formula(text: &str) -> bool {
+    text.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r'])
+        && text.parse::<f64>().is_err()
 }
 
 pub(super) fn header<'a>(names: impl Iterator<Item = &'a str>) -> String {

@@ -21,6 +21,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
+pub use self::csv::unguarded;
 pub use self::output::Output;
 use crate::error::{InFile, quoted};
 use crate::{Chunk, Error, Kind, Provenance, Result, Roles};

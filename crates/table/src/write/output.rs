@@ -32,12 +32,10 @@ impl Output {
     /// As [`Output::create`], but refuses to replace one of `inputs` or to add a part to one.
     pub fn create_apart_from(path: &Path, inputs: &[&Path]) -> Result<Self> {
         let is_file = path.is_file();
-        let folder =
-            path.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
+
         let is_part = path.extension().is_some_and(|ending| ending == "parquet");
         for input in inputs {
-            let within =
-                || Some(folder.canonicalize().ok()?.starts_with(input.canonicalize().ok()?));
+            let within = || Some(Self::destination(path).starts_with(input.canonicalize().ok()?));
             let same =
                 is_file && input.is_file() && same_file::is_same_file(path, input).unwrap_or(false);
             if same || is_part && within() == Some(true) {
@@ -51,13 +49,21 @@ impl Output {
         Self::create(path)
     }
 
+    /// The file that writing to `path` would replace, however it is spelled or linked.
+    pub fn destination(path: &Path) -> PathBuf {
+        let in_folder = || {
+            Some(Path::new(".").join(path.parent()?).canonicalize().ok()?.join(path.file_name()?))
+        };
+        path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.into())
+    }
+
     fn open(&mut self) -> io::Result<()> {
         let existing = fs::metadata(&self.path).ok();
         if existing.as_ref().is_some_and(|found| !found.is_file()) {
             self.file = Some(File::options().write(true).open(&self.path)?);
             return Ok(());
         }
-        let target = self.path.canonicalize().unwrap_or_else(|_| self.path.clone());
+        let target = Self::destination(&self.path);
         let name = target.file_name().ok_or(ErrorKind::InvalidFilename)?;
         let partial = target.with_file_name(format!(".{}.partial", name.display()));
         let file = claim(&partial)?;

@@ -1,0 +1,131 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::json;
+use sor_table::{Dataset, Kind, Provenance, Records, Table, Targets};
+use sor_train::{Stored, diagnose};
+
+use crate::console::Console;
+use crate::data::{Outputs, Places, hashes};
+
+/// Describe a file, or check a reservoir's health on some data
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  sor inspect room.csv
+  sor inspect model.parquet --data test.parquet -o diagnostics.parquet")]
+pub struct Inspect {
+    /// Any file that sor reads or writes
+    file: PathBuf,
+    /// For a model or a reservoir: run its layers on this data, and say whether they are healthy
+    #[arg(long)]
+    data: Option<PathBuf>,
+    /// Write the measurements of each layer and unit, which `report` draws
+    #[arg(short, long, value_name = "FILE", requires = "data")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    places: Places,
+}
+
+impl Inspect {
+    pub fn run(self, console: &Console) -> Result<()> {
+        if let Some(data) = &self.data {
+            return self.diagnose(data, console);
+        }
+        let table = self.places.table(&self.file)?;
+        let provenance = table.provenance().cloned();
+        if let Some(own) = &provenance {
+            console.print(format_args!("{} file, written by sor {}\n", own.kind, own.program))?;
+            own.inputs
+                .iter()
+                .take(8)
+                .try_for_each(|hash| console.print(format_args!("made from: sha256 {hash}\n")))?;
+        }
+        match provenance {
+            Some(own) if matches!(own.kind, Kind::Model | Kind::Reservoir) => {
+                self.describe_model(&own, console)
+            }
+            Some(own) if own.kind != Kind::Dataset => {
+                let names: Vec<_> = table
+                    .columns()
+                    .iter()
+                    .take(40)
+                    .map(|column| column.name.escape_debug().to_string())
+                    .collect();
+                console.print(format_args!(
+                    "{} rows of {} columns: {}\n",
+                    table.stated_rows().unwrap_or(0),
+                    table.columns().len(),
+                    names.join(", ")
+                ))?;
+                console.print(format_args!("settings: {}\n", own.settings))
+            }
+            _ => self.describe_data(table, console),
+        }
+    }
+
+    fn describe_model(&self, provenance: &Provenance, console: &Console) -> Result<()> {
+        let stored = Stored::load(&self.file, &[provenance.kind])?;
+        console.print(format_args!("{}\n", stored.reservoir().roles()))?;
+        if let Stored::Model(model) = &stored {
+            let detail = match (model.task().horizon(), model.classes()) {
+                (0, []) => String::new(),
+                (0, classes) => format!(", with the classes {classes:?}"),
+                (horizon, _) => format!(", with a horizon of {horizon}"),
+            };
+            console.print(format_args!("task: {}{detail}\n", model.task()))?;
+        }
+        let comparison: Records =
+            serde_json::from_value(provenance.settings["training"].clone()).unwrap_or_default();
+        if !comparison.rows().is_empty() {
+            console.print(format_args!("\nOn held-out training data:\n{comparison}"))?;
+        }
+        console.print(format_args!("\n{}", stored.reservoir().spec().to_toml()))
+    }
+
+    fn describe_data(&self, table: Table, console: &Console) -> Result<()> {
+        let generator = table
+            .provenance()
+            .map(|own| own.settings["generator"].clone())
+            .filter(|settings| !settings.is_null());
+        let dataset = Dataset::of_table(table, &self.places.selection(), Targets::AsStored)?;
+        dataset.chunks().try_for_each(|chunk| chunk.map(drop))?;
+        let found = dataset.findings().cloned().unwrap_or_default();
+        console.print(format_args!(
+            "{} rows in {} sequence(s)\n{}\n",
+            found.rows,
+            found.sequences,
+            dataset.roles()
+        ))?;
+        dataset.notes().iter().try_for_each(|note| console.print(format_args!("{note}\n")))?;
+        generator
+            .iter()
+            .try_for_each(|settings| console.print(format_args!("generator: {settings}\n")))?;
+        console.add_findings(&dataset);
+        Ok(())
+    }
+
+    fn diagnose(&self, data: &PathBuf, console: &Console) -> Result<()> {
+        let stored = Stored::load(&self.file, &[Kind::Model, Kind::Reservoir])?;
+        let reservoir = stored.reservoir();
+        let output = self
+            .output
+            .as_ref()
+            .map(|path| Outputs::apart_from([&self.file, data]).claim(path))
+            .transpose()?;
+        let dataset = self.places.open(data, reservoir.roles(), Targets::AsStored, console)?;
+        let diagnostics = diagnose(reservoir, &dataset, &console.context)?;
+        if let Some(output) = output {
+            let settings = json!({ "spec": reservoir.spec(), "roles": dataset.roles() });
+            diagnostics.write(
+                output,
+                Provenance::new(Kind::Diagnostics, settings, hashes([&self.file, data])?),
+            )?;
+        }
+        match diagnostics.rows() {
+            [] => console.print("the model has no layers\n"),
+            _ => console.print(sor_report::health(&diagnostics)),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! The picture that suits each kind of file.
+
+mod dataset;
+mod predictions;
+pub(crate) mod reservoir;
+mod search;
+mod sweep;
+
+use std::path::PathBuf;
+
+use sor_table::{Error, Kind, Records, Result, Table};
+
+use crate::trials::Trials;
+use crate::{Layout, Section};
+
+/// The sections for `paths`: datasets together, then trials together, then each other file.
+pub(crate) fn sections(paths: &[PathBuf], layout: &Layout) -> Result<Vec<Section>> {
+    let (mut datasets, mut files, mut varied, mut others) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for path in paths {
+        let table = Table::open(path, None)?;
+        let name = sor_table::short_name(path);
+        let has_predictions = table.columns().iter().any(|column| column.name.starts_with("pred_"));
+        let provenance = table.provenance().cloned();
+        let kind = provenance
+            .as_ref()
+            .map_or(if has_predictions { Kind::Predictions } else { Kind::Dataset }, |own| {
+                own.kind
+            });
+        match (kind, provenance) {
+            (Kind::Predictions, _) => others.extend(predictions::sections(&table, &name)?),
+            (Kind::Dataset | Kind::States, _) | (_, None) => datasets.push((name, table)),
+            (Kind::Model | Kind::Reservoir, Some(own)) => {
+                others.extend(reservoir::weights(&table, &own, &name)?)
+            }
+            (Kind::Diagnostics, Some(own)) => {
+                others.extend(reservoir::diagnostics(&Records::read(&table)?, &own, &name))
+            }
+            (Kind::Metrics | Kind::Events, _) => others.push(
+                Section::new(&kind.to_string(), format!("{name}: {kind}"), "")
+                    .listing(vec![Records::read(&table)?]),
+            ),
+            (Kind::Trials, Some(own)) => {
+                let (records, names): (_, Vec<String>) =
+                    (Records::read(&table)?, own.setting("varied", path)?);
+                if records.column("stage").is_some() {
+                    let sections = Trials::new(&[records], names)
+                        .and_then(|trials| search::sections(&trials, &name));
+                    others.extend(sections.map_err(|cause| Error::new(path, cause))?);
+                } else {
+                    files.push(records);
+                    varied.extend(names);
+                }
+            }
+        }
+    }
+    let mut sections = dataset::sections(datasets)?;
+    if !files.is_empty() {
+        let blamed = if layout.is_general() { &paths[0] } else { &layout.path };
+        let drawn = Trials::new(&files, varied).and_then(|trials| sweep::sections(&trials, layout));
+        sections.extend(drawn.map_err(|cause| Error::new(blamed, cause))?);
+    } else if !layout.is_general() {
+        return Err(Error::new(
+            &layout.path,
+            "draws trials, and none of the files holds a sweep's",
+        ));
+    }
+    sections.extend(others);
+    Ok(sections)
+}

@@ -1,0 +1,303 @@
+//! Runs a grid. Trials share their lower layers, and their states and sums, where they can.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde_json::json;
+use sor_eval::Decoder;
+use sor_table::{Cell, Dataset, Kind, Provenance, Records};
+use sor_train::{
+    Context, Problem, Reservoir, Result, Spec, Task, Trained, Variant, fit_variants, pretrain,
+    score_together,
+};
+
+use crate::template::Place;
+use crate::{Grid, Shard};
+
+/// Readout keys whose values can all be fitted from one pass.
+const SHARING_KEYS: [&str; 3] = ["ridge", "layers", "input"];
+
+/// A dataset that a sweep runs on.
+#[derive(Debug)]
+pub struct Subject<'a> {
+    /// What the trials call it.
+    pub name: String,
+    /// The training data and the task.
+    pub problem: Problem<'a>,
+    /// The data to score on, if any.
+    pub test: Option<&'a Dataset>,
+}
+
+type Row = Vec<(String, Cell)>;
+
+/// Points on one dataset that differ only in [`SHARING_KEYS`].
+struct Group {
+    subject: usize,
+    points: Vec<usize>,
+}
+
+struct Run<'a> {
+    grid: &'a Grid,
+    subjects: &'a [Subject<'a>],
+    context: &'a Context,
+    silent: Context,
+}
+
+/// The trials of `shard`, in the grid's order. A trial that fails has its reason in `error`.
+pub fn sweep(grid: &Grid, subjects: &[Subject], shard: Shard, context: &Context) -> Records {
+    let groups: Vec<Group> = groups(grid, subjects.len())
+        .into_iter()
+        .skip(shard.index - 1)
+        .step_by(shard.count)
+        .collect();
+    context.begin("sweeping", Some(groups.iter().map(|group| group.points.len()).sum()));
+    let run = Run { grid, subjects, context, silent: context.silent() };
+    let mut rows = run.descend(&groups.iter().collect::<Vec<_>>(), 0, None);
+    rows.sort_by_key(|(trial, _)| *trial);
+
+    let mut columns = vec!["trial", "model", "dataset", "seed", "layer"];
+    columns.extend(grid.template.varied());
+    columns.extend(["labelled_rows", "fitted_ridge", "train_nrmse", "validation_nrmse"]);
+    if subjects.iter().any(|subject| subject.test.is_some()) {
+        columns.extend(match subjects[0].problem.task() {
+            Task::Regress => &["test_nrmse", "test_nmse", "test_capacity"][..],
+            Task::Forecast { .. } => &["test_nrmse", "test_nmse", "test_mse"],
+            Task::Detect => &["test_nrmse", "test_f1", "test_accuracy"],
+            Task::Classify => &["test_nrmse", "test_accuracy"],
+        });
+    }
+    if grid.recognition.is_some() {
+        columns.extend([
+            "threshold",
+            "train_error_rate",
+            "test_precision",
+            "test_recall",
+            "test_f1",
+            "test_error_rate",
+        ]);
+    }
+    columns.push("error");
+    let mut trials = Records::with_columns(&columns);
+    rows.into_iter().for_each(|(_, row)| trials.push(row));
+    trials
+}
+
+/// What a file of these trials says about itself. `inputs` are the hashes of the data.
+pub fn sweep_provenance(
+    grid: &Grid,
+    subjects: &[Subject],
+    shard: Shard,
+    inputs: Vec<String>,
+) -> Provenance {
+    let lists: serde_json::Map<_, _> =
+        grid.template.slots.iter().map(|slot| (slot.name.clone(), json!(slot.options))).collect();
+    let datasets = subjects.iter().map(|subject| {
+        json!({ "name": subject.name, "task": subject.problem.task(), "roles": subject.problem.dataset().roles() })
+    });
+    let settings = json!({
+        "name": grid.name,
+        "spec": (0..grid.points()).find_map(|point| grid.spec(point).ok()),
+        "lists": lists,
+        "together": grid.together,
+        "recognition": grid.recognition,
+        "datasets": datasets.collect::<Vec<_>>(),
+        "varied": grid.template.varied(),
+        "shard": shard,
+    });
+    Provenance::new(Kind::Trials, settings, inputs)
+}
+
+/// `items` by `key`, in the order that each key first appears.
+fn partition<T, K: std::hash::Hash + Eq>(
+    items: impl Iterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
+    let (mut places, mut parts) = (HashMap::new(), Vec::new());
+    for item in items {
+        let place = *places.entry(key(&item)).or_insert(parts.len());
+        parts.resize_with(parts.len().max(place + 1), Vec::new);
+        parts[place].push(item);
+    }
+    parts
+}
+
+/// The places in their lists of those slots of `point` that pass `counts`.
+fn key(grid: &Grid, point: usize, counts: impl Fn(Place, &str) -> bool) -> Vec<usize> {
+    let slots = grid.template.slots.iter().zip(grid.indices(point));
+    slots.filter(|(slot, _)| counts(slot.place, &slot.key)).map(|(_, index)| index).collect()
+}
+
+fn groups(grid: &Grid, subjects: usize) -> Vec<Group> {
+    let separates = |place, key: &str| place != Place::Readout || !SHARING_KEYS.contains(&key);
+    let parts = partition(0..grid.points(), |&point| key(grid, point, separates));
+    (0..subjects)
+        .flat_map(|subject| {
+            parts.iter().map(move |points| Group { subject, points: points.clone() })
+        })
+        .collect()
+}
+
+impl Run<'_> {
+    /// Runs `groups`, which agree on their first `table` layer tables. `earlier` holds those layers.
+    fn descend(
+        &self,
+        groups: &[&Group],
+        table: usize,
+        earlier: Option<&Reservoir>,
+    ) -> Vec<(usize, Row)> {
+        let so_far = |group: &&Group| {
+            (
+                group.subject,
+                key(self.grid, group.points[0], |place, _| place <= Place::Layer(table)),
+            )
+        };
+        let run = |family: Vec<&Group>| {
+            let spec = self
+                .grid
+                .spec(family[0].points[0])
+                .ok()
+                .filter(|spec| family.len() > 1 && table < spec.tables.len());
+            let lower =
+                spec.and_then(|spec| spec.with(|fields| fields.tables.truncate(table + 1)).ok());
+            match lower.and_then(|lower| {
+                pretrain(&self.subjects[family[0].subject].problem, &lower, earlier, &self.silent)
+                    .ok()
+            }) {
+                Some(lower) => self.descend(&family, table + 1, Some(&lower)),
+                None => {
+                    family.par_iter().flat_map_iter(|group| self.group(group, earlier)).collect()
+                }
+            }
+        };
+        partition(groups.iter().copied(), so_far)
+            .into_par_iter()
+            .with_max_len(1)
+            .flat_map_iter(run)
+            .collect()
+    }
+
+    fn group(&self, group: &Group, earlier: Option<&Reservoir>) -> Vec<(usize, Row)> {
+        let subject = &self.subjects[group.subject];
+        let specs: Vec<Result<Spec>> =
+            group.points.iter().map(|&point| self.grid.spec(point)).collect();
+        let variants: Vec<Variant> =
+            specs.iter().flatten().flat_map(|spec| Variant::all_of(spec)).collect();
+        let outcomes = specs
+            .iter()
+            .flatten()
+            .next()
+            .map_or(Ok(Vec::new()), |spec| self.outcomes(subject, spec, &variants, earlier));
+        let mut outcomes =
+            outcomes.unwrap_or_else(|error| vec![Err(error); variants.len()]).into_iter();
+
+        let mut rows = Vec::new();
+        for (&point, spec) in group.points.iter().zip(&specs) {
+            let trial = group.subject * self.grid.points() + point;
+            let seed = spec.as_ref().map_or_else(
+                |_| {
+                    self.grid
+                        .template
+                        .document
+                        .get("seed")
+                        .and_then(|seed| seed.as_integer())
+                        .unwrap_or(1)
+                },
+                |spec| spec.seed as i64,
+            );
+            let mut about = named([
+                ("trial", trial.into()),
+                ("model", self.grid.name.as_str().into()),
+                ("dataset", subject.name.as_str().into()),
+                ("seed", Cell::Int(seed)),
+            ]);
+            about.extend(self.grid.template.cells(&self.grid.values(point)));
+            let results: Vec<(Option<usize>, Result<Row>)> = match spec {
+                Ok(spec) => Variant::all_of(spec)
+                    .iter()
+                    .map(|variant| Some(variant.top))
+                    .zip(&mut outcomes)
+                    .collect(),
+                Err(error) => vec![(None, Err(error.clone()))],
+            };
+            for (layer, result) in results {
+                // A message names the data by its path, which a file of results must not hold.
+                let reason = |error: sor_train::Error| {
+                    error.to_string().replace(
+                        &subject.problem.dataset().path().display().to_string(),
+                        &subject.name,
+                    )
+                };
+                let figures =
+                    result.unwrap_or_else(|error| named([("error", reason(error).into())]));
+                rows.push((
+                    trial,
+                    [about.clone(), named([("layer", layer.into())]), figures].concat(),
+                ));
+            }
+        }
+        self.context.advance(group.points.len());
+        rows
+    }
+
+    fn outcomes(
+        &self,
+        subject: &Subject,
+        spec: &Spec,
+        variants: &[Variant],
+        earlier: Option<&Reservoir>,
+    ) -> Result<Vec<Result<Row>>> {
+        sor_train::check_size(&subject.problem, spec)?;
+        let reservoir = Arc::new(pretrain(&subject.problem, spec, earlier, &self.silent)?);
+        let trained = fit_variants(&subject.problem, &reservoir, variants, false, &self.silent)?;
+        let models: Vec<_> = trained.iter().flatten().map(|trained| &trained.model).collect();
+        let scores =
+            subject.test.map(|test| score_together(&models, test, &self.silent)).transpose()?;
+        let mut scores = scores.into_iter().flatten();
+        let row = |trained: &Result<Trained>| {
+            let trained = trained.as_ref().map_err(Clone::clone)?;
+            let mut row = named([
+                ("labelled_rows", subject.problem.labelled_rows().into()),
+                ("fitted_ridge", trained.model.ridge().into()),
+                ("train_nrmse", trained.train.get("nrmse").into()),
+                ("validation_nrmse", trained.validation.get("nrmse").into()),
+            ]);
+            row.extend(
+                scores
+                    .next()
+                    .into_iter()
+                    .flat_map(|scores| scores.0)
+                    .map(|(name, value)| (format!("test_{name}"), value.into())),
+            );
+            row.extend(self.recognition(subject, trained)?);
+            Ok(row)
+        };
+        Ok(trained.iter().map(row).collect())
+    }
+
+    fn recognition(&self, subject: &Subject, trained: &Trained) -> Result<Row> {
+        let Some(settings) = self.grid.recognition else { return Ok(Vec::new()) };
+        let decoder = Decoder { smooth: settings.smooth, apart: settings.apart };
+        let training = trained.model.record(subject.problem.dataset(), &self.silent)?;
+        let threshold = decoder.threshold(&training);
+        let mut row = named([
+            ("threshold", threshold.into()),
+            ("train_error_rate", decoder.recognize(&training, threshold).error_rate.into()),
+        ]);
+        if let Some(test) = subject.test {
+            let found = decoder.recognize(&trained.model.record(test, &self.silent)?, threshold);
+            let figures = [
+                ("test_precision", found.hits.precision()),
+                ("test_recall", found.hits.recall()),
+                ("test_f1", found.hits.f1()),
+                ("test_error_rate", found.error_rate),
+            ];
+            row.extend(named(figures.map(|(name, value)| (name, value.into()))));
+        }
+        Ok(row)
+    }
+}
+
+pub(crate) fn named<const N: usize>(cells: [(&str, Cell); N]) -> Row {
+    cells.map(|(name, cell)| (name.to_owned(), cell)).into()
+}

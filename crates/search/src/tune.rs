@@ -1,0 +1,247 @@
+//! Searches a space with CMA-ES, on validation error alone.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use cmaes::{CMAESOptions, DVector};
+use rayon::prelude::*;
+use serde_json::json;
+use sor_table::{Cell, Kind, Output, Provenance, Records, Table};
+use sor_train::{Context, Error, Problem, Result, Spec, Trained, validate};
+
+use crate::sweep::named;
+use crate::{Shard, Space};
+
+const FINALISTS: usize = 4;
+const RECHECKS: u64 = 3;
+/// What CMA-ES is told of a trial that failed.
+const FAILED: f64 = 1e3;
+
+/// Where a search notes its trials as it goes, so that it can resume.
+#[derive(Debug)]
+pub struct Journal {
+    /// The file. It is left for the caller to remove once the results are safe.
+    pub path: PathBuf,
+    /// The hashes of the data. Trials on other data, or of another space, are not reused.
+    pub inputs: Vec<String>,
+}
+
+/// What a search found.
+#[derive(Debug)]
+pub struct Tuned {
+    /// The finalist with the least mean loss on fresh seeds, at the best of those seeds.
+    pub trained: Trained,
+    /// Its settings, with the ridge and the washout left open unless the space gave them.
+    pub spec: Spec,
+    /// Every trial, and then the finalists' rechecks.
+    pub trials: Records,
+    /// What a file of the trials says about itself.
+    pub provenance: Provenance,
+    /// How many trials came from the journal.
+    pub resumed: usize,
+}
+
+struct Trial {
+    point: Vec<f64>,
+    seed: u64,
+    loss: std::result::Result<f64, String>,
+}
+
+impl Trial {
+    fn loss(&self) -> f64 {
+        self.loss.as_ref().map_or(f64::INFINITY, |loss| *loss)
+    }
+}
+
+struct Search<'a> {
+    problem: &'a Problem<'a>,
+    space: &'a Space,
+    context: &'a Context,
+    /// Losses from the journal, by [`Search::key`].
+    known: HashMap<String, f64>,
+}
+
+/// Runs `budget` trials and rechecks the best. Each generation of trials has a seed of its own, so
+/// that the search favours settings, and not one lucky draw.
+pub fn tune(
+    problem: &Problem,
+    space: &Space,
+    budget: usize,
+    journal: Option<&Journal>,
+    context: &Context,
+) -> Result<Tuned> {
+    let (size, centre) = (space.size(), vec![0.5; space.size()]);
+    let first = space.spec(&centre)?;
+    sor_train::check_size(problem, &first)?;
+    let settings = json!({
+        "space": space.template.document,
+        "spec": first,
+        "task": problem.task(),
+        "roles": problem.dataset().roles(),
+        "varied": space.template.varied(),
+        "shard": Shard::ALL,
+    });
+    let provenance = Provenance::new(
+        Kind::Trials,
+        settings,
+        journal.map(|journal| journal.inputs.clone()).unwrap_or_default(),
+    );
+    let mut search = Search { problem, space, context, known: HashMap::new() };
+    search.known =
+        journal.and_then(|journal| search.read(journal, &provenance)).unwrap_or_default();
+    context.begin("tuning", Some(budget + FINALISTS.min(budget) * RECHECKS as usize));
+
+    // The trials that do not fill a generation come first: the centre, then evenly spread points.
+    let population = 4 + (3.0 * (size as f64).ln()) as usize;
+    let generations = (budget.max(1) - 1) / population;
+    let spread = |k: usize| {
+        (0..size)
+            .map(|d| (0.5 + k as f64 * (d as f64 + 2.0).sqrt().sqrt()).fract())
+            .collect::<Vec<_>>()
+    };
+    let mut trials: Vec<Trial> = (0..budget.max(1) - generations * population)
+        .into_par_iter()
+        .map(|k| search.trial(spread(k), first.seed))
+        .collect();
+
+    let generation = Mutex::new((first.seed, Vec::new()));
+    let current = || generation.lock().unwrap_or_else(PoisonError::into_inner);
+    let objective = |point: &DVector<f64>| {
+        let seed = current().0;
+        let trial = search.trial(point.as_slice().to_vec(), seed);
+        // A point outside the ranges runs at their edge, and the penalty draws the search back.
+        let outside: f64 = point.iter().map(|at| (at - at.clamp(0.0, 1.0)).powi(2)).sum();
+        let value = (trial.loss() + 1e-300).ln().min(FAILED) + 0.1 * outside;
+        current().1.push(trial);
+        value
+    };
+    let options = CMAESOptions::new(centre, 0.25).population_size(population).seed(first.seed);
+    let mut optimizer = options
+        .build(objective)
+        .map_err(|cause| Error::Spec(format!("the search cannot start: {cause:?}")))?;
+    let seed = |offset: u64| (first.seed + offset) % (1 << 63);
+    for offset in 1..=generations as u64 {
+        current().0 = seed(offset);
+        // The budget ends the search, whatever the optimizer makes of its progress.
+        let _ = optimizer.next_parallel();
+        let mut new = std::mem::take(&mut current().1);
+        new.sort_by(|a: &Trial, b: &Trial| a.point[0].total_cmp(&b.point[0]));
+        trials.extend(new);
+        if let Some(journal) = journal.filter(|_| trials.len() > search.known.len()) {
+            search
+                .records(&trials, &[])
+                .write(Output::create(&journal.path)?, provenance.clone())?;
+        }
+    }
+
+    let mut order: Vec<&Trial> = trials.iter().collect();
+    order.sort_by(|a, b| a.loss().total_cmp(&b.loss()));
+    let centre = (generations > 0).then(|| optimizer.mean().as_slice().to_vec());
+    let finalists: Vec<_> = centre
+        .into_iter()
+        .chain(order.iter().map(|trial| trial.point.clone()))
+        .take(FINALISTS)
+        .collect();
+    let fresh: Vec<_> = finalists
+        .iter()
+        .flat_map(|point| (1..=RECHECKS).map(move |k| (point, seed(generations as u64 + k))))
+        .collect();
+    let rechecks: Vec<Trial> =
+        fresh.into_par_iter().map(|(point, seed)| search.trial(point.clone(), seed)).collect();
+    let total = |trials: &[Trial]| trials.iter().map(Trial::loss).sum::<f64>();
+    let best = rechecks.chunks(RECHECKS as usize).min_by(|a, b| total(a).total_cmp(&total(b)));
+    let best = best
+        .and_then(|seeds| seeds.iter().min_by(|a, b| a.loss().total_cmp(&b.loss())))
+        .expect("at least one trial");
+    let spec = search.spec(&best.point, best.seed)?;
+    let trained = validate(problem, &spec, context)?;
+    let resumed = trials
+        .iter()
+        .filter(|trial| search.known.contains_key(&search.key_of(&trial.point, trial.seed)))
+        .count();
+    Ok(Tuned { trained, spec, trials: search.records(&trials, &rechecks), provenance, resumed })
+}
+
+impl Search<'_> {
+    fn spec(&self, point: &[f64], seed: u64) -> Result<Spec> {
+        self.space.spec(point)?.with(|fields| fields.seed = seed)
+    }
+
+    fn key(cells: impl Iterator<Item = Cell>) -> String {
+        cells
+            .map(|cell| cell.number().map_or_else(|| cell.to_string(), |number| number.to_string()))
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    fn key_of(&self, point: &[f64], seed: u64) -> String {
+        let cells = self.space.template.cells(&self.space.values(point));
+        Self::key(cells.into_iter().map(|(_, cell)| cell).chain([Cell::Int(seed as i64)]))
+    }
+
+    fn trial(&self, point: Vec<f64>, seed: u64) -> Trial {
+        let run = || {
+            validate(self.problem, &self.spec(&point, seed)?, &self.context.silent())
+                .map(|trained| trained.loss)
+        };
+        let loss = match self.known.get(&self.key_of(&point, seed)).copied().map_or_else(run, Ok) {
+            Ok(loss) if loss.is_nan() => Err("there is too little data to validate on".into()),
+            loss => loss.map_err(|error| {
+                error
+                    .to_string()
+                    .replace(&self.problem.dataset().path().display().to_string(), "the data")
+            }),
+        };
+        self.context.advance(1);
+        Trial { point, seed, loss }
+    }
+
+    fn read(&self, journal: &Journal, provenance: &Provenance) -> Option<HashMap<String, f64>> {
+        let (table, found) = Table::open_own(&journal.path, &[Kind::Trials]).ok()?;
+        let trials = Records::read(&table).ok().filter(|_| found == *provenance)?;
+        let entry = |row: usize| {
+            let cells = self
+                .space
+                .template
+                .varied()
+                .into_iter()
+                .chain(["seed"])
+                .map(|name| trials.get(row, name).clone());
+            Some((Self::key(cells), trials.get(row, "loss").number()?))
+        };
+        Some((0..trials.rows().len()).filter_map(entry).collect())
+    }
+
+    fn records(&self, trials: &[Trial], rechecks: &[Trial]) -> Records {
+        let mut records = Records::default();
+        let staged = trials
+            .iter()
+            .map(|trial| ("search", trial))
+            .chain(rechecks.iter().map(|trial| ("recheck", trial)));
+        let dataset = sor_table::short_name(self.problem.dataset().path());
+        for (index, (stage, trial)) in staged.enumerate() {
+            let depth = self.space.spec(&trial.point).ok().map(|spec| spec.depth());
+            let about = [
+                ("trial", index.into()),
+                ("stage", stage.into()),
+                ("dataset", dataset.as_str().into()),
+                ("seed", Cell::Int(trial.seed as i64)),
+                ("layer", depth.into()),
+            ];
+            let outcome = named([
+                ("loss", trial.loss.clone().ok().into()),
+                ("error", trial.loss.clone().err().into()),
+            ]);
+            records.push(
+                [
+                    named(about),
+                    self.space.template.cells(&self.space.values(&trial.point)),
+                    outcome,
+                ]
+                .concat(),
+            );
+        }
+        records
+    }
+}

@@ -1,0 +1,214 @@
+//! Draws one copy of a layer, and lets it learn.
+
+use std::collections::HashMap;
+
+use ndarray::{Array1, Array2, Axis};
+use rand::RngExt;
+use sor_reservoir::random::{self, Stream};
+use sor_reservoir::{
+    Body, Delay, Esn, Filter, Layer, Learner, Neighborhood, Part, Plasticity, Real, Schedule, Sor,
+    View, topology,
+};
+
+use super::signal::Signal;
+use crate::spec::{
+    EsnLearning, EsnSpec, Init, LayerKind, LayerSpec, SorLearning, SorSpec, Topology,
+};
+use crate::{Context, Result};
+
+/// Rows from which the scale of a layer's input is estimated.
+const SAMPLED_ROWS: usize = 4096;
+
+/// The passes that a layer makes over the data.
+pub(super) fn epochs(spec: &LayerSpec) -> usize {
+    match spec.kind {
+        LayerKind::Esn(esn) if esn.learn != EsnLearning::None => esn.epochs,
+        LayerKind::Sor(sor) if sor.learn != SorLearning::None => sor.epochs,
+        _ => 0,
+    }
+}
+
+fn body_needs_data(spec: &LayerSpec) -> bool {
+    epochs(spec) > 0
+        || matches!(spec.kind, LayerKind::Sor(sor) if sor.alpha.is_none() || sor.init == Init::Data)
+}
+
+/// Whether a layer depends on its source's values, and not on the seed alone.
+pub(super) fn needs_data(spec: &LayerSpec) -> bool {
+    spec.wiring.squash || body_needs_data(spec)
+}
+
+pub(super) struct Builder<'a, T> {
+    pub spec: &'a LayerSpec,
+    pub seed: u64,
+    pub layer: usize,
+    /// The source's width, and its values if the layer needs them.
+    pub inputs: usize,
+    pub signal: Option<&'a Signal<T>>,
+    pub context: &'a Context,
+}
+
+impl<T: Real> Builder<'_, T> {
+    fn stream(&self, copy: usize, what: &str) -> Stream {
+        random::stream(self.seed, &format!("layer{}/copy{copy}/{what}", self.layer))
+    }
+
+    /// Each copy's filter. Copies with the same view and dilation get the same one.
+    pub fn filters(&self) -> Result<Vec<Filter>> {
+        let wiring = &self.spec.wiring;
+        let mut squashes = HashMap::new();
+        let mut filter = |copy| {
+            let view = wiring.view_of(copy);
+            let seen = (view, if view == View::Value { 0 } else { wiring.dilation_of(copy) });
+            if let Some(signal) =
+                self.signal.filter(|_| wiring.squash && !squashes.contains_key(&seen))
+            {
+                let sample = signal.sample(SAMPLED_ROWS, seen, &mut self.stream(copy, "squash"))?;
+                squashes.insert(seen, squash(&sample));
+            }
+            Ok(Filter { view, squash: squashes.get(&seen).cloned() })
+        };
+        (0..wiring.copies).map(&mut filter).collect()
+    }
+
+    pub fn part(&self, copy: usize, filter: Filter) -> Result<Part> {
+        let dilation = self.spec.wiring.dilation_of(copy);
+        let inputs = filter.view.width(self.inputs);
+        let mut part =
+            Part { filter, dilation, body: Body::Delay(Delay { inputs, lags: 1, degree: 1 }) };
+        let source = self.signal.filter(|_| body_needs_data(self.spec));
+        // As it stands, the part gives just what its filter shows.
+        let filtered = source.filter(|_| part.filter != Filter::default()).map(|source| {
+            source.through(&Layer { source: 0, parts: vec![part.clone()] }, self.context.isa)
+        });
+        let filtered = filtered.transpose()?;
+        let seen = filtered.as_ref().or(source);
+        part.body = match &self.spec.kind {
+            LayerKind::Delay(delay) => {
+                Body::Delay(Delay { inputs, lags: delay.lags, degree: delay.degree })
+            }
+            LayerKind::Esn(spec) => {
+                Body::Esn(self.adapt(self.draw_esn(spec, copy, inputs), spec, dilation, seen)?)
+            }
+            LayerKind::Sor(spec) => Body::Sor(self.organize(
+                self.draw_sor(spec, copy, inputs, seen)?,
+                spec,
+                dilation,
+                seen,
+            )?),
+        };
+        Ok(part)
+    }
+
+    fn draw_esn(&self, spec: &EsnSpec, copy: usize, inputs: usize) -> Esn {
+        let mut stream = self.stream(copy, "w");
+        let key = format!(
+            "{:?}",
+            (self.seed, self.layer, copy, spec.units, spec.topology, spec.connectivity)
+        );
+        let w = self.context.matrix(key, || match spec.topology {
+            Topology::Sparse => topology::sparse(spec.units, spec.connectivity, &mut stream),
+            Topology::Orthogonal => topology::orthogonal(spec.units, &mut stream),
+            Topology::Ring => topology::ring(spec.units),
+        });
+        let mut spreads = self.stream(copy, "spreads");
+        let leak = spec.leak / spec.leak_spread.powf(spreads.random());
+        let scaling = spec.input_scaling / spec.input_spread.powf(spreads.random());
+        let (bias, mut stream) =
+            (spec.bias_scaling.unwrap_or(spec.input_scaling), self.stream(copy, "w_in"));
+        let w_in = topology::input_weights(
+            (spec.units, inputs),
+            bias,
+            scaling,
+            spec.input_connectivity,
+            &mut stream,
+        );
+        Esn { w_in, w: w.scaled(spec.spectral_radius), leak, activation: spec.activation }
+    }
+
+    fn adapt(
+        &self,
+        esn: Esn,
+        spec: &EsnSpec,
+        dilation: usize,
+        signal: Option<&Signal<T>>,
+    ) -> Result<Esn> {
+        let Some(signal) = signal else { return Ok(esn) };
+        let rate = Schedule::geometric(spec.rate_start, spec.rate_end, spec.epochs * signal.rows());
+        let mut learner = Plasticity::new(esn, dilation, spec.sigma, rate, self.context.isa);
+        signal.replay(spec.epochs, |inputs, steps| {
+            learner.learn(inputs, steps);
+            self.context.advance(steps.len());
+        })?;
+        Ok(learner.finish())
+    }
+
+    fn draw_sor(
+        &self,
+        spec: &SorSpec,
+        copy: usize,
+        inputs: usize,
+        signal: Option<&Signal<T>>,
+    ) -> Result<Sor> {
+        let uniform = |columns: usize, what: &str| {
+            let mut stream = self.stream(copy, what);
+            Array2::from_shape_simple_fn((spec.units, columns), || {
+                f64::from(stream.random::<f32>())
+            })
+        };
+        let (v_in, v) = (uniform(inputs, "v_in"), uniform(spec.units, "v"));
+        let mut sor =
+            Sor { v_in, v, alpha: spec.alpha.unwrap_or(0.0), beta: spec.beta, leak: spec.leak };
+        let Some(signal) = signal else { return Ok(sor) };
+        let sample =
+            |count, what| signal.sample(count, (View::Value, 0), &mut self.stream(copy, what));
+        if spec.init == Init::Data {
+            sor.v_in = sample(spec.units, "v_in")?;
+            sor.v /= (spec.units as f64).sqrt();
+        }
+        if spec.alpha.is_none() {
+            let variance = sample(SAMPLED_ROWS, "alpha")?.var_axis(Axis(0), 0.0).sum();
+            sor.alpha = spec.sharpness() / if variance > 1e-24 { variance } else { 1.0 };
+        }
+        Ok(sor)
+    }
+
+    fn organize(
+        &self,
+        sor: Sor,
+        spec: &SorSpec,
+        dilation: usize,
+        signal: Option<&Signal<T>>,
+    ) -> Result<Sor> {
+        let Some(signal) = signal.filter(|_| epochs(self.spec) > 0) else { return Ok(sor) };
+        let neighborhood = match spec.learn {
+            SorLearning::Ng => Neighborhood::NeuralGas,
+            _ => Neighborhood::Som { columns: spec.lattice_columns() },
+        };
+        let steps = spec.epochs * signal.rows();
+        let rate = Schedule::geometric(spec.rate_start, spec.rate_end, steps);
+        let width = Schedule::geometric(spec.width_start(), spec.width_end, steps);
+        let mut learner =
+            Learner::new(sor, dilation, neighborhood, (rate, width), self.context.isa);
+        signal.replay(spec.epochs, |inputs, steps| {
+            learner.learn(inputs, steps);
+            self.context.advance(steps.len());
+        })?;
+        Ok(learner.finish())
+    }
+}
+
+/// For each column: its median and spread, then the mean and deviation of its compressed values.
+fn squash(sample: &Array2<f64>) -> Array2<f64> {
+    let median = |values: Array1<f64>| {
+        *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
+    };
+    let usable = |scale: f64| if scale > 1e-12 { scale } else { 1.0 };
+    let of = |values: ndarray::ArrayView1<f64>| {
+        let centre = median(values.to_owned());
+        let spread = usable(median((&values - centre).abs()) + 0.001 * values.std(0.0));
+        let compressed = values.mapv(|value| ((value - centre) / spread).asinh());
+        [centre, spread, compressed.mean().unwrap_or(0.0), usable(compressed.std(0.0))]
+    };
+    sample.columns().into_iter().map(of).collect::<Vec<_>>().into()
+}

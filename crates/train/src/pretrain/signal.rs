@@ -1,0 +1,115 @@
+//! What one layer gave over the whole training data, for the layers above it to learn from.
+
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView2};
+use rand::RngExt;
+use rayon::prelude::*;
+use sor_reservoir::random::Stream;
+use sor_reservoir::{Block, Isa, Layer, Network, Real, Runner, Stack, View};
+
+use crate::spool::Spool;
+use crate::{Problem, Reservoir, Result};
+
+const LEARNED_AT_ONCE: usize = 1 << 18;
+
+pub(super) struct Signal<T> {
+    spool: Spool<T>,
+    /// The first row of each sequence.
+    starts: Vec<usize>,
+}
+
+impl<T: Real> Signal<T> {
+    /// The scaled inputs. With `per_column`, each column's sequences follow the last one's.
+    pub fn of_inputs(problem: &Problem, reservoir: &Reservoir) -> Result<Self> {
+        let mut signal = Self { spool: Spool::new(reservoir.stack.inputs), starts: Vec::new() };
+        for columns in reservoir.channels() {
+            let before = signal.rows();
+            signal
+                .starts
+                .extend(problem.starts[..problem.sequences()].iter().map(|start| before + start));
+            for chunk in problem.dataset.chunks() {
+                let scaled = reservoir.scaled(chunk?.inputs.view(), columns.clone());
+                signal.spool.push(scaled.as_slice().expect("row-major"))?;
+            }
+        }
+        Ok(signal)
+    }
+
+    /// What `layer` makes of this signal.
+    pub fn through(&self, layer: &Layer, isa: Isa) -> Result<Self> {
+        let stack =
+            Stack { inputs: self.width(), layers: vec![Layer { source: 0, ..layer.clone() }] };
+        let network = Network::new(&stack, isa);
+        let mut runner = Runner::new(&network, vec![network.parts(1).to_vec()]);
+        let mut spool = Spool::new(layer.width());
+        for rows in self.spool.stretches(runner.window_rows()) {
+            let values = self.spool.read(rows.clone())?;
+            let inputs =
+                ArrayView2::from_shape((rows.len(), self.width()), &values).expect("whole rows");
+            let mut written = Ok(());
+            runner.run(inputs, &self.steps(rows), |_, blocks| {
+                for states in blocks.par_iter().map(Block::to_array).collect::<Vec<_>>() {
+                    written = written
+                        .clone()
+                        .and_then(|()| spool.push(states.as_slice().expect("row-major")));
+                }
+            });
+            written?;
+        }
+        Ok(Self { spool, starts: self.starts.clone() })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.spool.rows
+    }
+
+    pub fn width(&self) -> usize {
+        self.spool.width
+    }
+
+    fn steps(&self, rows: Range<usize>) -> Vec<usize> {
+        let mut sequence = self.starts.partition_point(|&start| start <= rows.start) - 1;
+        let step = |row| {
+            sequence += usize::from(self.starts.get(sequence + 1) == Some(&row));
+            row - self.starts[sequence]
+        };
+        rows.map(step).collect()
+    }
+
+    /// Shows `learn` all the rows and their steps, `epochs` times.
+    pub fn replay(&self, epochs: usize, mut learn: impl FnMut(&[T], &[usize])) -> Result<()> {
+        for _ in 0..epochs {
+            for rows in self.spool.stretches(LEARNED_AT_ONCE.div_ceil(self.width())) {
+                learn(&self.spool.read(rows.clone())?, &self.steps(rows));
+            }
+        }
+        Ok(())
+    }
+
+    /// `count` random rows, as `view` shows them at `dilation`.
+    pub fn sample(
+        &self,
+        count: usize,
+        (view, dilation): (View, usize),
+        stream: &mut Stream,
+    ) -> Result<Array2<f64>> {
+        let mut values = Vec::new();
+        for _ in 0..count {
+            let row = stream.random_range(0..self.rows());
+            let now = self.spool.read(row..row + 1)?;
+            if view != View::Difference {
+                values.extend(now.iter().map(|value| value.wide()));
+            }
+            if view != View::Value {
+                let earlier =
+                    if self.steps(row..row + 1)[0] < dilation { row } else { row - dilation };
+                let then = self.spool.read(earlier..earlier + 1)?;
+                values.extend(
+                    now.iter().zip(then.iter()).map(|(now, then)| now.wide() - then.wide()),
+                );
+            }
+        }
+        Ok(Array2::from_shape_vec((count, view.width(self.width())), values).expect("whole rows"))
+    }
+}

@@ -1,0 +1,92 @@
+//! Ridge regression on a few independent rows, each validated by the fit to all the others.
+//!
+//! With K the centred rows' kernel and H = (K + λI)⁻¹ on the space orthogonal to a constant, the
+//! dual weights are a = H y, and the residual of row i when left out is aᵢ / Hᵢᵢ. One
+//! eigendecomposition of K serves every λ.
+
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::{Accum, Mat, MatRef, Par, Side};
+use rayon::prelude::*;
+
+use super::ridge::choose;
+
+/// The kernel is summed in this many shares of the features, in order.
+const SHARES: usize = 4;
+
+pub(super) struct Solution {
+    pub ridge: f64,
+    /// (features + 1) x outputs, bias last.
+    pub weights: Mat<f64>,
+    /// Each row's outputs, from the fit to all rows and from the fit to the others.
+    pub fitted: Mat<f64>,
+    pub held_out: Mat<f64>,
+}
+
+pub(super) fn solve(
+    features: MatRef<f64>,
+    targets: MatRef<f64>,
+    ridge: Option<f64>,
+) -> Option<Solution> {
+    let n = features.nrows();
+    let kernel = centred_kernel(features);
+    let trace: f64 = (0..n).map(|i| kernel[(i, i)]).sum();
+    let trace = if trace > 0.0 { trace } else { 1.0 };
+    // Lifting the constant direction above all others makes it the last eigenvector, to be dropped.
+    let lifted = Mat::from_fn(n, n, |i, j| kernel[(i, j)] + 2.0 * trace / n as f64);
+    let eigen = lifted.is_all_finite().then(|| lifted.self_adjoint_eigen(Side::Lower).ok())??;
+    let (vectors, values) = (eigen.U().subcols(0, n - 1), eigen.S().column_vector());
+    let projected = vectors.transpose() * targets;
+    let squared = Mat::from_fn(n, n - 1, |i, j| vectors[(i, j)].powi(2));
+
+    let duals_and_residuals = |ridge: f64| {
+        let gains = faer::Col::from_fn(n - 1, |j| (values[j].max(trace * 1e-14) + ridge).recip());
+        let duals = vectors * (gains.as_diagonal() * &projected);
+        let leverage = &squared * &gains;
+        let residuals = Mat::from_fn(n, targets.ncols(), |i, k| duals[(i, k)] / leverage[i]);
+        (duals, residuals)
+    };
+    let ridge = ridge.unwrap_or_else(|| {
+        choose(trace / n as f64, 6, |ridge| duals_and_residuals(ridge).1.squared_norm_l2())
+    });
+    let (duals, residuals) = duals_and_residuals(ridge);
+    let weights = features.transpose() * &duals;
+    let explained = features * &weights;
+    let bias = Mat::from_fn(1, targets.ncols(), |_, k| {
+        (targets.col(k).sum() - explained.col(k).sum()) / n as f64
+    });
+    let fitted = Mat::from_fn(n, targets.ncols(), |i, k| explained[(i, k)] + bias[(0, k)]);
+    Some(Solution {
+        ridge,
+        weights: faer::concat![[weights], [bias]],
+        fitted,
+        held_out: targets - residuals,
+    })
+}
+
+fn centred_kernel(features: MatRef<f64>) -> Mat<f64> {
+    let (n, width) = features.shape();
+    let share = |k: usize| {
+        let own = features.get(.., k * width / SHARES..(k + 1) * width / SHARES);
+        let mut kernel = Mat::<f64>::zeros(n, n);
+        let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+        matmul(
+            &mut kernel,
+            lower,
+            Accum::Replace,
+            own,
+            whole,
+            own.transpose(),
+            whole,
+            1.0,
+            Par::Seq,
+        );
+        kernel
+    };
+    let shares: Vec<_> = (0..SHARES).into_par_iter().map(share).collect();
+    let kernel = Mat::from_fn(n, n, |i, j| {
+        shares.iter().map(|share| share[(i.max(j), i.min(j))]).sum::<f64>()
+    });
+    let means: Vec<f64> = kernel.col_iter().map(|column| column.sum() / n as f64).collect();
+    let mean = means.iter().sum::<f64>() / n as f64;
+    Mat::from_fn(n, n, |i, j| kernel[(i, j)] - means[i] - means[j] + mean)
+}

@@ -1,0 +1,184 @@
+//! From a sequence of states to one row of features.
+
+use rand::RngExt;
+use rayon::prelude::*;
+use sor_reservoir::{Network, NodeId, POOLED, Piece, Real, THRESHOLDS, random};
+use sor_table::{Chunk, Dataset};
+
+use crate::encoding::{Encoding, UNLABELLED};
+use crate::pass::Pass;
+use crate::{Context, Error, Problem, Reservoir, Result};
+
+/// Standardized features are clipped here, so that one odd sequence cannot rule the fit.
+const CLIP: f64 = 6.0;
+
+/// What pooling has learned from the training data.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Pooling {
+    /// For each unit that the readout reads.
+    pub thresholds: Vec<[f64; THRESHOLDS]>,
+    /// For each of the [`POOLED`] features of each unit.
+    pub mean: Vec<f64>,
+    pub scale: Vec<f64>,
+}
+
+/// One sequence.
+pub(crate) struct Pooled {
+    /// Its last row.
+    pub last: Chunk,
+    /// Its class, and the label as the file has it.
+    pub code: usize,
+    pub label: Option<String>,
+    pub features: Vec<f32>,
+}
+
+impl Pooling {
+    /// Draws a threshold from each quartile of each unit's states, on a few of the sequences.
+    pub fn new<T: Real>(
+        problem: &Problem,
+        reservoir: &Reservoir,
+        (network, nodes): (&Network<T>, &[NodeId]),
+        context: &Context,
+    ) -> Result<Self> {
+        const SAMPLED_STATES: usize = 16 * THRESHOLDS;
+        let sample = sample_sequences(problem)?;
+        let groups = nodes.iter().map(|&node| vec![node]).collect();
+        let mut stream = random::stream(reservoir.spec.seed, "pooling");
+        let rows = sample.rows();
+        let picked: Vec<Vec<usize>> = nodes
+            .iter()
+            .map(|_| (0..SAMPLED_STATES).map(|_| stream.random_range(0..rows)).collect())
+            .collect();
+        let mut states: Vec<Vec<T>> = vec![Vec::new(); nodes.len()];
+        let pass = Pass::new(reservoir, network, groups, reservoir.channels());
+        pass.run(&Dataset::from_chunks(&[sample]), 0, &context.silent(), |window, run| {
+            run(&mut |_, node, blocks| {
+                for block in blocks {
+                    let mut values = vec![T::zero(); block.width()];
+                    let here =
+                        picked[node].iter().filter_map(|row| row.checked_sub(window.first_row));
+                    for row in here.filter(|row| block.rows().contains(row)) {
+                        block.read_row(row, &mut values);
+                        states[node].extend(&values);
+                    }
+                }
+            });
+            Ok(())
+        })?;
+        let mut thresholds = Vec::new();
+        for states in states {
+            let units = states.len() / SAMPLED_STATES;
+            for unit in 0..units {
+                let mut own: Vec<f64> =
+                    states[unit..].iter().step_by(units).map(|state| state.wide()).collect();
+                own.sort_unstable_by(f64::total_cmp);
+                let quartile = SAMPLED_STATES / THRESHOLDS;
+                // Just above a state that occurs, so that rounding does not decide about that state.
+                let above = |state: f64| state + 1e-5 * state.abs();
+                thresholds.push(std::array::from_fn(|k| {
+                    above(own[k * quartile + stream.random_range(0..quartile)])
+                }));
+            }
+        }
+        Ok(Self { thresholds, ..Self::default() })
+    }
+
+    /// A sequence's features as the readout sees them.
+    pub fn standardized<'a>(&'a self, features: &'a [f32]) -> impl Iterator<Item = f64> + 'a {
+        // The shares, the extremes and the movement count 2 : 1 : 1, as groups.
+        let weights: [f64; POOLED] = std::array::from_fn(|k| match k.checked_sub(THRESHOLDS) {
+            None => 2.0 / (THRESHOLDS as f64).sqrt(),
+            Some(0 | 1) => 0.5f64.sqrt(),
+            Some(_) => 1.0,
+        });
+        let each =
+            features.iter().zip(&self.mean).zip(&self.scale).zip(weights.into_iter().cycle());
+        each.map(|(((&value, mean), scale), weight)| {
+            weight * ((f64::from(value) - mean) / scale).clamp(-CLIP, CLIP)
+        })
+    }
+
+    /// Shows `visit` the sequences of `dataset`, some at a time, with the rows just read.
+    pub fn run<T: Real>(
+        &self,
+        (reservoir, encoding): (&Reservoir, &Encoding),
+        (network, nodes): (&Network<T>, &[NodeId]),
+        dataset: &Dataset,
+        context: &Context,
+        mut visit: impl FnMut(Vec<Pooled>, Chunk) -> Result<()> + Send,
+    ) -> Result<()> {
+        let mut rest = &self.thresholds[..];
+        let thresholds: Vec<_> =
+            nodes.iter().filter_map(|&node| rest.split_off(..network.width(node))).collect();
+        let mut pass = Pass::new(
+            reservoir,
+            network,
+            nodes.iter().map(|&node| vec![node]).collect(),
+            reservoir.channels(),
+        );
+        // Room for sequences of some sixty steps, and for at least a few thousand of any length.
+        pass.hold_per_row(self.thresholds.len() * POOLED * size_of::<f32>() / 256);
+        // The sequence that the last window ended in: each node's piece of it, and its label.
+        let mut pieces: Vec<Vec<Piece>> = vec![Vec::new(); nodes.len()];
+        let mut label: Option<(usize, String)> = None;
+        pass.run(dataset, 1, context, |window, run| {
+            let (chunk, steps) = (&window.chunk, window.chunk.steps());
+            run(&mut |_, node, blocks| {
+                let found: Vec<_> = blocks.par_iter().map(|block| block.pool(thresholds[node])).collect();
+                for piece in found.into_iter().flatten() {
+                    match pieces[node].last_mut().filter(|_| steps[piece.first_row] > 0) {
+                        Some(begun) => begun.merge(&piece),
+                        None => pieces[node].push(piece),
+                    }
+                }
+            });
+            let mut ended = Vec::new();
+            for (row, &code) in encoding.codes(chunk)[..window.rows].iter().enumerate() {
+                if let Some(own) = chunk.label(row) {
+                    let (first, name) = label.get_or_insert_with(|| (code, own.into()));
+                    if *first != code {
+                        let sequence = sor_table::Cell::of(&chunk.sequence, row);
+                        let cause = format_args!("sequence {sequence} has the labels {name:?} and {own:?}; for a label per step, use --task detect");
+                        return Err(Error::data(dataset, cause));
+                    }
+                }
+                if steps.get(row + 1).is_none_or(|&next| next == 0) {
+                    let (code, label) = label.take().map_or((UNLABELLED, None), |(code, name)| (code, Some(name)));
+                    ended.push(Pooled { last: chunk.slice(row..row + 1), code, label, features: Vec::new() });
+                }
+            }
+            ended.par_iter_mut().enumerate().for_each(|(index, sequence)| {
+                sequence.features.reserve_exact(self.thresholds.len() * POOLED);
+                pieces.iter().for_each(|pieces| pieces[index].append_features(&mut sequence.features));
+            });
+            pieces.iter_mut().for_each(|pieces| drop(pieces.drain(..ended.len())));
+            if ended.is_empty() { Ok(()) } else { visit(ended, chunk.slice(0..window.rows)) }
+        })
+    }
+}
+
+/// The starts of some sequences, spread evenly since files are often sorted by class.
+fn sample_sequences(problem: &Problem) -> Result<Chunk> {
+    const LONGEST: usize = 4096;
+    let count = (LONGEST / problem.median_length() / 16).clamp(1, 8) * 16;
+    let count = count.min(problem.sequences());
+    let rows = |k: usize| {
+        let sequence = k * problem.sequences() / count;
+        problem.starts[sequence]
+            ..problem.starts[sequence + 1].min(problem.starts[sequence] + LONGEST)
+    };
+    let (mut kept, mut first) = (Vec::new(), 0);
+    for chunk in problem.dataset.chunks() {
+        let chunk = chunk?;
+        let overlaps = (0..count)
+            .map(rows)
+            .map(|rows| rows.start.max(first)..rows.end.min(first + chunk.rows()));
+        kept.extend(
+            overlaps
+                .filter(|rows| !rows.is_empty())
+                .map(|rows| chunk.slice(rows.start - first..rows.end - first).compact()),
+        );
+        first += chunk.rows();
+    }
+    Ok(Chunk::concat(&kept))
+}

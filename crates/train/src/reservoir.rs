@@ -1,0 +1,146 @@
+//! Scaling and layers: a model without its readout.
+
+use std::ops::Range;
+
+use ndarray::{Array2, ArrayView2};
+use sor_reservoir::{Network, NodeId, Real, Stack};
+use sor_table::{Chunk, Dataset, Roles};
+
+use crate::pass::Pass;
+use crate::problem::Summary;
+use crate::{Context, Result, Spec};
+
+/// Scaled inputs are held to this, so that their squares fit in an `f32`.
+const LARGEST_INPUT: f64 = 1e18;
+
+/// Layers that have been drawn and have learned, with the scaling of their inputs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reservoir {
+    pub(crate) spec: Spec,
+    pub(crate) roles: Roles,
+    pub(crate) inputs: Vec<Summary>,
+    pub(crate) stack: Stack,
+}
+
+impl Reservoir {
+    /// The settings that made it.
+    pub fn spec(&self) -> &Spec {
+        &self.spec
+    }
+
+    /// The columns that it learned from.
+    pub fn roles(&self) -> &Roles {
+        &self.roles
+    }
+
+    /// The layers' weights.
+    pub fn stack(&self) -> &Stack {
+        &self.stack
+    }
+
+    /// The input columns of each run of the stack: all in one run, or each in its own.
+    pub(crate) fn channels(&self) -> Vec<Range<usize>> {
+        let width = self.stack.inputs;
+        (0..self.inputs.len()).step_by(width).map(|first| first..first + width).collect()
+    }
+
+    /// Input number `column` as the stack sees it. A value that is still missing counts as the mean.
+    #[inline]
+    pub(crate) fn scaler<T: Real>(&self, column: usize) -> impl Fn(f64) -> T + use<T> {
+        let input = self.inputs[column];
+        let (offset, gain) =
+            if self.spec.standardize { (input.mean, input.scale().recip()) } else { (0.0, 1.0) };
+        move |value| {
+            let known = if value.is_nan() { input.mean } else { value };
+            T::of(((known - offset) * gain).clamp(-LARGEST_INPUT, LARGEST_INPUT))
+        }
+    }
+
+    /// The `columns` of `inputs` as the stack sees them.
+    pub(crate) fn scaled<T: Real>(
+        &self,
+        inputs: ArrayView2<f64>,
+        columns: Range<usize>,
+    ) -> Array2<T> {
+        let scalers: Vec<_> = columns.clone().map(|column| self.scaler(column)).collect();
+        let mut scaled = vec![T::zero(); inputs.nrows() * columns.len()];
+        let rows = inputs.to_slice().expect("row-major").chunks_exact(inputs.ncols());
+        for (scaled, row) in scaled.chunks_exact_mut(columns.len()).zip(rows) {
+            for ((scaled, scaler), &value) in
+                scaled.iter_mut().zip(&scalers).zip(&row[columns.start..])
+            {
+                *scaled = scaler(value);
+            }
+        }
+        Array2::from_shape_vec((inputs.nrows(), columns.len()), scaled).expect("rows times columns")
+    }
+
+    /// The names of the states' columns: `x<layer>_<unit>`, after the input's name if `per_column`.
+    pub fn state_names(&self) -> Vec<String> {
+        let units = (1..=self.stack.layers.len())
+            .flat_map(|layer| (0..self.stack.width(layer)).map(move |unit| (layer, unit)));
+        let prefix = |columns: Range<usize>| match self.spec.per_column {
+            true => format!("{}_", self.roles.inputs[columns.start]),
+            false => String::new(),
+        };
+        let named = |prefix: String| {
+            units.clone().map(move |(layer, unit)| format!("{prefix}x{layer}_{unit}"))
+        };
+        self.channels().into_iter().map(prefix).flat_map(named).collect()
+    }
+
+    /// Runs the layers over `dataset`, and shows `visit` stretches of its rows with their states,
+    /// as Arrow columns in the order of [`Reservoir::state_names`].
+    pub fn states(
+        &self,
+        dataset: &Dataset,
+        context: &Context,
+        mut visit: impl FnMut(&Chunk, Vec<arrow_array::ArrayRef>) -> Result<()> + Send,
+    ) -> Result<()> {
+        if self.stack.layers.is_empty() {
+            return Err(crate::Error::Spec("the model has no layers, and so no states".into()));
+        }
+        context.begin("states", dataset.known_rows());
+        with_precision!(self.spec, states(self, dataset, context, &mut visit))
+    }
+}
+
+fn states<T: Real>(
+    reservoir: &Reservoir,
+    dataset: &Dataset,
+    context: &Context,
+    visit: &mut (dyn FnMut(&Chunk, Vec<arrow_array::ArrayRef>) -> Result<()> + Send),
+) -> Result<()> {
+    let network = Network::<T>::new(&reservoir.stack, context.isa);
+    let nodes: Vec<NodeId> = (1..=reservoir.stack.layers.len())
+        .flat_map(|layer| network.parts(layer))
+        .copied()
+        .collect();
+    let channels = reservoir.channels();
+    let mut pass = Pass::new(reservoir, &network, vec![nodes], channels.clone());
+    pass.hold_per_row(reservoir.state_names().len() * size_of::<T>());
+    pass.run(dataset, 0, context, |window, run| {
+        // Every channel's run cuts the window into the same blocks.
+        let mut blocks: Vec<(Range<usize>, Vec<_>)> = Vec::new();
+        let mut next = vec![0; channels.len()];
+        run(&mut |channel, _, wave| {
+            for block in wave {
+                if channel == 0 {
+                    blocks.push((block.rows(), Vec::new()));
+                }
+                blocks[next[channel]].1.extend(block.columns().into_iter().map(arrow_column));
+                next[channel] += 1;
+            }
+        });
+        blocks.into_iter().try_for_each(|(rows, columns)| visit(&window.chunk.slice(rows), columns))
+    })
+}
+
+fn arrow_column<T: Real>(values: Vec<T>) -> arrow_array::ArrayRef {
+    match bytemuck::try_cast_vec::<T, f32>(values) {
+        Ok(values) => std::sync::Arc::new(arrow_array::Float32Array::from(values)),
+        Err((_, values)) => std::sync::Arc::new(arrow_array::Float64Array::from(
+            bytemuck::cast_vec::<T, f64>(values),
+        )),
+    }
+}
