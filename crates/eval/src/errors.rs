@@ -18,12 +18,11 @@ impl Errors {
     /// Adds a pair, unless the target is missing.
     #[inline]
     pub fn add(&mut self, output: f64, target: f64) {
-        if target.is_nan() {
-            return;
-        }
-        if self.count == 0.0 {
-            self.origin = target;
-        }
+        self.extend(std::iter::once((output, target)));
+    }
+
+    #[inline]
+    fn add_known(&mut self, output: f64, target: f64) {
         let (error, target) = (output - target, target - self.origin);
         self.count += 1.0;
         self.targets += target;
@@ -32,6 +31,21 @@ impl Errors {
         self.squared_errors += error * error;
         self.absolute_errors += error.abs();
         self.products += error * target;
+    }
+
+    /// Adds each of `pairs`, of an output and its target.
+    #[inline]
+    pub fn extend(&mut self, pairs: impl Iterator<Item = (f64, f64)>) {
+        let mut sums = *self;
+        let mut known = pairs.filter(|(_, target)| !target.is_nan());
+        if sums.count == 0.0
+            && let Some((output, target)) = known.next()
+        {
+            sums.origin = target;
+            sums.add_known(output, target);
+        }
+        known.for_each(|(output, target)| sums.add_known(output, target));
+        *self = sums;
     }
 
     /// The number of pairs.

@@ -28,8 +28,15 @@ macro_rules! dispatch {
         }
     };
     (@on $s:ident, $body:expr) => {
-        pulp::Simd::vectorize($s, #[inline(always)] || $body)
+        pulp::Simd::vectorize($s, $crate::simd::once(#[inline(always)] || $body))
     };
+}
+
+/// Makes a closure `FnOnce` alone. Any other is called through a shim that is not inlined, and its
+/// vector operations then become function calls, some thirty times slower.
+#[inline(always)]
+pub(crate) fn once<R, F: FnOnce() -> R>(closure: F) -> F {
+    closure
 }
 
 impl Isa {
@@ -92,7 +99,7 @@ pub trait Lanewise: Sized + 'static {
     /// The bits of the mantissa, and how many of them lie in the float's top 32 bits.
     const MANTISSA: (u32, u32);
     const EXPONENT_BIAS: f64;
-    /// Terms of a Taylor series of `exp` that reach this type's precision on ±ln(2)/2.
+    /// An odd number of terms of `exp`'s Taylor series that reaches this precision on ±ln(2)/2.
     const TERMS: usize;
     /// The least exponent whose `exp` is a normal number.
     const LEAST_EXPONENT: f64;

@@ -158,7 +158,8 @@ impl Grid {
         };
         let mut settings = std::collections::BTreeMap::new();
         for row in (0..trials.rows().len()).filter(own) {
-            let setting: Vec<&Cell> = varied.iter().map(|name| trials.get(row, name)).collect();
+            let setting: Vec<&Cell> =
+                varied.iter().chain(&["layer"]).map(|name| trials.get(row, name)).collect();
             let (errors, _) = settings.entry(format!("{setting:?}")).or_insert((Vec::new(), row));
             errors.push(trials.get(row, "train_nrmse").number().unwrap_or(f64::INFINITY));
         }

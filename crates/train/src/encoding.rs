@@ -161,7 +161,7 @@ pub(crate) struct Truth<'a> {
 impl<'a> Truth<'a> {
     pub fn new(encoding: &'a Encoding, chunk: &'a Chunk) -> Self {
         let values = encoding.values(chunk);
-        let complete = !values.fold(false, |missing, value| missing | value.is_nan());
+        let complete = !values.sum().is_nan();
         Self { encoding, steps: chunk.steps(), codes: encoding.codes(chunk), values, complete }
     }
 
@@ -190,9 +190,13 @@ impl<'a> Truth<'a> {
 
     /// Whether `row` has the targets to be fitted. In a forecast each target may lack a quarter of
     /// its horizon, or a few scattered gaps would leave no rows at all.
+    #[inline]
     pub fn is_known(&self, row: usize, channel: usize) -> bool {
         if !self.encoding.classes.is_empty() {
             return self.codes[row] < self.encoding.classes.len();
+        }
+        if self.complete && self.encoding.task == Task::Regress {
+            return true;
         }
         let rows = self.rows_for(row);
         let gaps = |k: usize| rows.clone().filter(|&row| self.at(row)[k].is_nan()).count();
@@ -201,24 +205,42 @@ impl<'a> Truth<'a> {
                 || self.encoding.targets_of(channel).all(|k| gaps(k) <= rows.len() / 4))
     }
 
+    /// The target that output number `output` of `targets` is for, and how many steps ahead.
+    pub fn target_of(&self, targets: &Range<usize>, output: usize) -> (usize, usize) {
+        (
+            targets.start + output % targets.len(),
+            self.encoding.task.horizon().min(1) + output / targets.len(),
+        )
+    }
+
+    /// Writes target `k` as it is `ahead` steps after each of `rows`, or NaN past a sequence's end.
+    pub fn gather(&self, rows: &[usize], (k, ahead): (usize, usize), out: &mut [f64]) {
+        let (values, width) = (self.values.as_slice().expect("row-major"), self.values.ncols());
+        for (out, &row) in out.iter_mut().zip(rows) {
+            let within =
+                ahead == 0 || self.steps.get(row + ahead) == Some(&(self.steps[row] + ahead));
+            *out = if within { values[(row + ahead) * width + k] } else { f64::NAN };
+        }
+    }
+
     /// Writes output number `output` as it should be for each of `rows`, which must be known.
     pub fn fill(&self, rows: &[usize], channel: usize, output: usize, wanted: &mut [f64]) {
         let encoding = self.encoding;
-        let each = wanted.iter_mut().zip(rows);
         if !encoding.classes.is_empty() {
-            return each.for_each(|(wanted, &row)| *wanted = f64::from(self.codes[row] == output));
+            return wanted
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(wanted, &row)| *wanted = f64::from(self.codes[row] == output));
         }
-        let targets = encoding.targets_of(channel);
-        let k = targets.start + output % targets.len();
-        let ahead = encoding.task.horizon().min(1) + output / targets.len();
+        let (k, ahead) = self.target_of(&encoding.targets_of(channel), output);
+        self.gather(rows, (k, ahead), wanted);
+        for (wanted, &row) in
+            wanted.iter_mut().zip(rows).filter(|(wanted, _)| !self.complete && wanted.is_nan())
+        {
+            *wanted = self.bridge(row, row + ahead, k);
+        }
         let (mean, gain) = (encoding.mean[k], encoding.scale[k].recip());
-        let (values, width) = (self.values.as_slice().expect("row-major"), self.values.ncols());
-        for (wanted, &row) in each {
-            let value = values[(row + ahead) * width + k];
-            *wanted = (if value.is_nan() { self.bridge(row, row + ahead, k) } else { value }
-                - mean)
-                * gain;
-        }
+        wanted.iter_mut().for_each(|wanted| *wanted = (*wanted - mean) * gain);
     }
 
     /// Target `k` at `gap`, on a line between its nearest known values in the horizon of `row`.

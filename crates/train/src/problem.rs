@@ -205,8 +205,7 @@ impl<'a> Problem<'a> {
         for chunk in dataset.chunks() {
             let chunk = chunk?;
             let mut places = || {
-                let complete =
-                    !chunk.targets.fold(false, |missing, value| missing | value.is_nan());
+                let complete = !chunk.targets.sum().is_nan();
                 for (row, &step) in chunk.steps().iter().enumerate() {
                     if step == 0 || rows + row == 0 {
                         starts.push(rows + row);

@@ -13,6 +13,13 @@ use crate::{Context, Result, Spec};
 /// Scaled inputs are held to this, so that their squares fit in an `f32`.
 const LARGEST_INPUT: f64 = 1e18;
 
+/// An input as the stack sees it. A value that is still missing counts as the mean.
+#[inline]
+pub(crate) fn scale<T: Real>(value: f64, [mean, offset, gain]: [f64; 3]) -> T {
+    let known = if value.is_nan() { mean } else { value };
+    T::of(((known - offset) * gain).clamp(-LARGEST_INPUT, LARGEST_INPUT))
+}
+
 /// Layers that have been drawn and have learned, with the scaling of their inputs.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Reservoir {
@@ -44,15 +51,13 @@ impl Reservoir {
         (0..self.inputs.len()).step_by(width).map(|first| first..first + width).collect()
     }
 
-    /// Input number `column` as the stack sees it. A value that is still missing counts as the mean.
-    #[inline]
-    pub(crate) fn scaler<T: Real>(&self, column: usize) -> impl Fn(f64) -> T + use<T> {
+    /// The constants of [`scale`] for input number `column`.
+    pub(crate) fn scaling(&self, column: usize) -> [f64; 3] {
         let input = self.inputs[column];
-        let (offset, gain) =
-            if self.spec.standardize { (input.mean, input.scale().recip()) } else { (0.0, 1.0) };
-        move |value| {
-            let known = if value.is_nan() { input.mean } else { value };
-            T::of(((known - offset) * gain).clamp(-LARGEST_INPUT, LARGEST_INPUT))
+        if self.spec.standardize {
+            [input.mean, input.mean, input.scale().recip()]
+        } else {
+            [input.mean, 0.0, 1.0]
         }
     }
 
@@ -62,15 +67,34 @@ impl Reservoir {
         inputs: ArrayView2<f64>,
         columns: Range<usize>,
     ) -> Array2<T> {
-        let scalers: Vec<_> = columns.clone().map(|column| self.scaler(column)).collect();
-        let mut scaled = vec![T::zero(); inputs.nrows() * columns.len()];
-        let rows = inputs.to_slice().expect("row-major").chunks_exact(inputs.ncols());
-        for (scaled, row) in scaled.chunks_exact_mut(columns.len()).zip(rows) {
-            for ((scaled, scaler), &value) in
-                scaled.iter_mut().zip(&scalers).zip(&row[columns.start..])
-            {
-                *scaled = scaler(value);
-            }
+        let all = inputs.to_slice().expect("row-major");
+        let picked: Vec<f64>;
+        let values = if columns.len() == inputs.ncols() {
+            all
+        } else {
+            picked = all
+                .chunks_exact(inputs.ncols())
+                .flat_map(|row| &row[columns.clone()])
+                .copied()
+                .collect();
+            &picked
+        };
+        // The constants are repeated for some rows, so that the loop runs on vectors at any width.
+        let repeated = |constant: usize| -> Vec<f64> {
+            columns
+                .clone()
+                .map(|column| self.scaling(column)[constant])
+                .cycle()
+                .take(columns.len() * 64usize.div_ceil(columns.len()))
+                .collect()
+        };
+        let [means, offsets, gains] = [0, 1, 2].map(repeated);
+        let mut scaled = Vec::with_capacity(values.len());
+        for values in values.chunks(means.len()) {
+            let each = values.iter().zip(&means).zip(&offsets).zip(&gains);
+            scaled.extend(each.map(|(((&value, &mean), &offset), &gain)| {
+                scale::<T>(value, [mean, offset, gain])
+            }));
         }
         Array2::from_shape_vec((inputs.nrows(), columns.len()), scaled).expect("rows times columns")
     }

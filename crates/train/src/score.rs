@@ -95,30 +95,39 @@ impl Tally {
         outputs: ArrayView2<f64>,
         thresholds: &[f64],
     ) {
-        let outputs = outputs.to_slice().expect("row-major").chunks_exact(places.len());
-        for (row, outputs) in rows.zip(outputs).filter(|(row, _)| wanted(*row)) {
-            if self.task.has_labels() {
-                self.add_label(outputs, truth.codes[row], thresholds);
-                continue;
-            }
-            let steps = outputs.chunks_exact(targets.len()).zip(places.chunks_exact(targets.len()));
-            for (later, (outputs, places)) in truth.rows_for(row).zip(steps) {
-                let known = &truth.at(later)[targets.clone()];
-                for (k, ((output, &(column, mean, scale)), &target)) in
-                    targets.clone().zip(outputs.iter().zip(places).zip(known))
-                {
-                    let output = mean + scale * output;
-                    self.errors[column].add(output, target);
-                    if let (Some(held), Task::Forecast { .. }) = (&mut self.validation, self.task) {
-                        let last = truth.at(row)[k];
-                        held.persistence[column]
-                            .add(last, if last.is_nan() { last } else { target });
-                        if !target.is_nan()
-                            && self.errors[column].count().is_multiple_of(held.stride)
-                        {
-                            held.residuals[column].push((target - output) as f32);
-                        }
-                    }
+        let (first, outputs) = (rows.start, outputs.to_slice().expect("row-major"));
+        let of = |row: usize| &outputs[(row - first) * places.len()..][..places.len()];
+        let rows: Vec<usize> = rows.filter(|&row| wanted(row)).collect();
+        if self.task.has_labels() {
+            return rows
+                .iter()
+                .for_each(|&row| self.add_label(of(row), truth.codes[row], thresholds));
+        }
+        // Output by output, so that its sums stay in registers, over rows that stay in the cache.
+        let (mut known, mut last) = ([0.0; 128], [0.0; 128]);
+        for rows in rows.chunks(known.len()) {
+            for (output, &(column, mean, scale)) in places.iter().enumerate() {
+                let (k, ahead) = truth.target_of(&targets, output);
+                truth.gather(rows, (k, ahead), &mut known);
+                let pairs = || {
+                    rows.iter()
+                        .zip(&known)
+                        .map(|(&row, &target)| (mean + scale * of(row)[output], target))
+                };
+                let before = self.errors[column].count();
+                self.errors[column].extend(pairs());
+                if let Some(held) = self.validation.as_mut().filter(|_| ahead > 0) {
+                    truth.gather(rows, (k, 0), &mut last);
+                    let naive = last.iter().copied().zip(known).take(rows.len());
+                    held.persistence[column].extend(naive.filter(|(last, _)| !last.is_nan()));
+                    let residuals = pairs()
+                        .map(|(output, target)| (target - output) as f32)
+                        .filter(|r| !r.is_nan());
+                    held.residuals[column].extend(
+                        residuals
+                            .skip(before.next_multiple_of(held.stride) - before)
+                            .step_by(held.stride),
+                    );
                 }
             }
         }

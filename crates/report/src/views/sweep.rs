@@ -126,9 +126,8 @@ fn figure(trials: &Trials, spec: &FigureSpec, criterion: Option<&str>) -> Outcom
         |k: usize| if ordered { ramp(k as f64 / (levels.len() - 1) as f64) } else { color(k) };
     let first_x = spec.x.first().ok_or("it needs an `x`")?;
 
-    let panel = |filter: &Filter| {
-        let shown = best.filter(filter)?;
-        let (axis, place) = axis_of(&shown, first_x)?;
+    let panel = |shown: &Trials| {
+        let (axis, place) = axis_of(shown, first_x)?;
         let mut marks = Vec::new();
         for (k, level) in levels.iter().enumerate() {
             let Ok(own) = spec
@@ -180,11 +179,13 @@ fn figure(trials: &Trials, spec: &FigureSpec, criterion: Option<&str>) -> Outcom
             weight,
         })
     };
-    let whole = [Filter::new()];
-    let panels = if spec.panels.is_empty() { &whole[..] } else { &spec.panels }
-        .iter()
-        .map(panel)
-        .collect::<Outcome<Vec<_>>>()?;
+    // A panel whose trials are not among the files is left out.
+    let mut shown: Vec<Trials> =
+        spec.panels.iter().filter_map(|filter| best.filter(filter).ok()).collect();
+    if shown.is_empty() {
+        shown.push(best.filter(spec.panels.first().unwrap_or(&Filter::new()))?);
+    }
+    let panels = shown.iter().map(panel).collect::<Outcome<Vec<_>>>()?;
     let label = |k: usize, level: &Cell| match &spec.series {
         Some(series) if k == 0 && level.number().is_some() => format!("{series} {level}"),
         _ => level.to_string(),
@@ -195,7 +196,7 @@ fn figure(trials: &Trials, spec: &FigureSpec, criterion: Option<&str>) -> Outcom
         .filter(|_| levels.len() > 1)
         .map(|(k, level)| (label(k, level), shade(k)))
         .collect();
-    Ok(Figure::new(panels, spec.panels.len(), 380, legend))
+    Ok(Figure::new(panels, shown.len(), 380, legend))
 }
 
 fn table(trials: &Trials, spec: &TableSpec, criterion: Option<&str>) -> Outcome<Records> {

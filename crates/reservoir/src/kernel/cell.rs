@@ -12,7 +12,7 @@ use crate::simd::{Vector, vectors, vectors_mut};
 use crate::{Activation, Esn, Real, Sor};
 
 /// Added to each bias, so that an undriven state decays to this and not into denormals.
-const RESTING_DRIVE: f64 = 1e-25;
+const RESTING_DRIVE: f64 = 1e-17;
 
 #[derive(Clone, Copy, Debug)]
 enum Response {

@@ -28,11 +28,15 @@ impl<S: Simd, T: Real> Vector<S, T> {
         let rounder = self.like(1.5 * (1u64 << T::MANTISSA.0) as f64);
         let k = self.mul_add(self.like(LOG2_E), rounder) - rounder;
         let r = k.mul_add(self.like(-LN_2_LOW), k.mul_add(self.like(-LN_2_HIGH), self));
-        let mut series = self.like(INVERSE_FACTORIALS[T::TERMS]);
-        for term in (1..T::TERMS).rev() {
-            series = series.mul_add(r, self.like(INVERSE_FACTORIALS[term]));
+        // Odd and even terms apart halve the chain of dependent steps, which learning waits for.
+        let squared = r * r;
+        let (mut odd, mut even) =
+            (self.like(INVERSE_FACTORIALS[T::TERMS]), self.like(INVERSE_FACTORIALS[T::TERMS - 1]));
+        for term in (1..T::TERMS / 2).rev() {
+            odd = odd.mul_add(squared, self.like(INVERSE_FACTORIALS[2 * term + 1]));
+            even = even.mul_add(squared, self.like(INVERSE_FACTORIALS[2 * term]));
         }
-        (k.power_of_two(), series * r)
+        (k.power_of_two(), odd.mul_add(r, even).mul_add(squared, r))
     }
 
     /// `e^max(self, floor)`. The floor keeps results clear of denormals, which are slow.

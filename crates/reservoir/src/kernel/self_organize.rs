@@ -65,9 +65,13 @@ pub struct Learner<T> {
     weights: Buffer<T>,
     /// The last `dilation` states, padded, each at its step modulo the dilation.
     states: Vec<Buffer<T>>,
-    /// The last step's η h(i) and [u; x]. The next step applies them as it measures distances.
+    /// The last step's η h(i), u and x. A later step applies them as it measures distances.
     pull: Buffer<T>,
+    input: Vec<T>,
     target: Buffer<T>,
+    /// The η h(i) and x of the step before that, which the recurrent weights have yet to follow.
+    older_pull: Buffer<T>,
+    older_target: Buffer<T>,
     /// What units are ranked by.
     activity: Buffer<T>,
     /// Each unit's index, lattice row and lattice column.
@@ -104,7 +108,10 @@ impl<T: Real> Learner<T> {
             weights: interleave(&rows, inputs + units, group),
             states: vec![per_unit(); dilation],
             pull: per_unit(),
-            target: Buffer::zeros(inputs + units),
+            input: vec![T::zero(); inputs],
+            target: per_unit(),
+            older_pull: per_unit(),
+            older_target: per_unit(),
             activity: per_unit(),
             places,
             isa,
@@ -135,7 +142,16 @@ impl<T: Real> Learner<T> {
         let group = GROUP * self.isa.lanes::<T>();
         let weight = |unit: usize, column: usize| {
             let v = self.weights[(unit / group * (inputs + units) + column) * group + unit % group];
-            (v + self.pull[unit] * (self.target[column] - v)).wide()
+            let pulled = |v: T, pull: &[T], target: T| v + pull[unit] * (target - v);
+            match column.checked_sub(inputs) {
+                None => pulled(v, &self.pull, self.input[column]),
+                Some(j) => pulled(
+                    pulled(v, &self.older_pull, self.older_target[j]),
+                    &self.pull,
+                    self.target[j],
+                ),
+            }
+            .wide()
         };
         Sor {
             v_in: Array2::from_shape_fn((units, inputs), |(i, j)| weight(i, j)),
@@ -144,7 +160,11 @@ impl<T: Real> Learner<T> {
         }
     }
 
-    /// Equation 4 for the last step, and equations 3 and 2 for this one, in one pass.
+    /// Equation 4 for earlier steps, and equations 3 and 2 for this one, in one pass.
+    ///
+    /// The last step pulled v toward the very state that it is now compared with, which only scales
+    /// their distance by 1 − η h. That pull can so wait a step, and the pass over v need not wait
+    /// for the search for the last best matching unit.
     #[inline(always)]
     fn respond<S: Simd>(&mut self, s: S, u: &[T], step: usize) {
         let (units, inputs) = self.sor.v_in.dim();
@@ -155,15 +175,27 @@ impl<T: Real> Learner<T> {
         }
         let alpha = Vector::<S, T>::constant(s, -self.sor.alpha);
         let beta = alpha.like(-self.sor.beta);
-        let (target_u, target_x) = self.target.split_at_mut(inputs);
+        let (target_u, target_x): (&mut [T], &[T]) = (&mut self.input, &self.target);
         let weights = vectors_mut(s, &mut self.weights).as_chunks_mut::<GROUP>().0;
         let pulls = vectors(s, &self.pull).as_chunks::<GROUP>().0;
         let exponents = vectors_mut(s, &mut self.activity).as_chunks_mut::<GROUP>().0;
-        let groups = weights.chunks_exact_mut(inputs + units).zip(pulls).zip(exponents);
-        for ((weights, pulls), exponents) in groups {
+        let older_pulls = vectors_mut(s, &mut self.older_pull).as_chunks_mut::<GROUP>().0;
+        let older_target: &[T] = &self.older_target;
+        let groups = weights.chunks_exact_mut(inputs + units).zip(pulls).zip(older_pulls);
+        for (((weights, pulls), older_pulls), exponents) in groups.zip(exponents) {
             let (v_in, v) = weights.split_at_mut(inputs);
+            let mut to_state = pull_and_measure(s, v, older_pulls, older_target, target_x);
+            if dilation == 1 && step > 0 {
+                for (distance, &pull) in to_state.iter_mut().zip(pulls) {
+                    let left = alpha.like(1.0) - Vector::new(s, pull);
+                    *distance = *distance * left * left;
+                }
+                *older_pulls = *pulls;
+            } else {
+                to_state = pull_and_measure(s, v, pulls, target_x, x);
+                *older_pulls = [alpha.like(0.0).raw(); GROUP];
+            }
             let to_input = pull_and_measure(s, v_in, pulls, target_u, u);
-            let to_state = pull_and_measure(s, v, pulls, target_x, x);
             for (k, exponent) in exponents.iter_mut().enumerate() {
                 *exponent = to_input[k].mul_add(alpha, to_state[k] * beta).raw();
             }
@@ -181,9 +213,9 @@ impl<T: Real> Learner<T> {
             (*x, *activity) = (next.raw(), ranked.when(real, alpha.like(f64::NEG_INFINITY)).raw());
         }
         target_u.copy_from_slice(u);
-        let least = T::of(LEAST_TARGET);
-        for (target, &x) in target_x.iter_mut().zip(x.iter()) {
-            *target = if x > least { x } else { least };
+        std::mem::swap(&mut self.target, &mut self.older_target);
+        for (target, &x) in vectors_mut(s, &mut self.target).iter_mut().zip(vectors(s, x)) {
+            *target = Vector::<S, T>::new(s, x).max(alpha.like(LEAST_TARGET)).raw();
         }
     }
 
@@ -279,12 +311,14 @@ fn break_ties<T: Real>(ranks: &mut [T], activity: &[T], size: usize) {
 /// `rate * exp(exponent)`, or zero where that is too weak to move a weight.
 #[inline(always)]
 fn strength<S: Simd, T: Real>(exponent: Vector<S, T>, rate: f64) -> Vector<S, T> {
-    let cutoff = T::epsilon().wide().ln() - 4.0;
+    let cutoff = T::epsilon().wide().ln();
     let pull = exponent.exp(cutoff) * exponent.like(rate);
     pull.when(exponent.gt(exponent.like(cutoff)), exponent.like(0.0))
 }
 
 /// Moves a group's `weights` toward `target`, and returns their squared distances from `probe`.
+///
+/// Stores cost the most, and as the neighbourhood narrows, vectors at either end have none to make.
 #[inline(always)]
 fn pull_and_measure<S: Simd, T: Real>(
     s: S,
@@ -293,14 +327,43 @@ fn pull_and_measure<S: Simd, T: Real>(
     target: &[T],
     probe: &[T],
 ) -> [Vector<S, T>; GROUP] {
+    let mut moving = 0;
+    for (k, &pull) in pulls.iter().enumerate() {
+        moving |=
+            usize::from(weights.len() < 16 || Vector::<S, T>::new(s, pull).largest() > T::zero())
+                << k;
+    }
+    match moving {
+        0 => pass::<S, T, 0, 0>(s, weights, *pulls, target, probe),
+        m if m & 0b1100 == 0 => pass::<S, T, 0, 2>(s, weights, *pulls, target, probe),
+        m if m & 0b1001 == 0 => pass::<S, T, 1, 3>(s, weights, *pulls, target, probe),
+        m if m & 0b0011 == 0 => pass::<S, T, 2, 4>(s, weights, *pulls, target, probe),
+        m if m & 0b1000 == 0 => pass::<S, T, 0, 3>(s, weights, *pulls, target, probe),
+        m if m & 0b0001 == 0 => pass::<S, T, 1, 4>(s, weights, *pulls, target, probe),
+        _ => pass::<S, T, 0, GROUP>(s, weights, *pulls, target, probe),
+    }
+}
+
+/// [`pull_and_measure`], where only the vectors `FIRST..END` move.
+#[inline(always)]
+fn pass<S: Simd, T: Real, const FIRST: usize, const END: usize>(
+    s: S,
+    weights: &mut [[T::Raw<S>; GROUP]],
+    pulls: [T::Raw<S>; GROUP],
+    target: &[T],
+    probe: &[T],
+) -> [Vector<S, T>; GROUP] {
     let mut distances = [Vector::<S, T>::constant(s, 0.0); GROUP];
-    let pulls = *pulls;
     for ((column, &target), &probe) in weights.iter_mut().zip(target).zip(probe) {
-        for ((weight, &pull), distance) in column.iter_mut().zip(&pulls).zip(&mut distances) {
-            let old = Vector::new(s, *weight);
-            let new = (Vector::splat(s, target) - old).mul_add(Vector::new(s, pull), old);
-            let gap = Vector::splat(s, probe) - new;
-            (*weight, *distance) = (new.raw(), gap.mul_add(gap, *distance));
+        for (k, (stored, distance)) in column.iter_mut().zip(&mut distances).enumerate() {
+            let mut weight = Vector::new(s, *stored);
+            if (FIRST..END).contains(&k) {
+                weight =
+                    (Vector::splat(s, target) - weight).mul_add(Vector::new(s, pulls[k]), weight);
+                *stored = weight.raw();
+            }
+            let gap = Vector::splat(s, probe) - weight;
+            *distance = gap.mul_add(gap, *distance);
         }
     }
     distances

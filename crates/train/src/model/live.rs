@@ -68,9 +68,9 @@ impl<T: Real> Engine for States<T> {
     fn step(&mut self, reservoir: &Reservoir, inputs: &[f64]) {
         for (columns, state) in self.channels.iter().zip(&mut self.states) {
             self.scaled.clear();
-            self.scaled.extend(
-                columns.clone().map(|column| reservoir.scaler::<T>(column)(inputs[column])),
-            );
+            self.scaled.extend(columns.clone().map(|column| {
+                crate::reservoir::scale::<T>(inputs[column], reservoir.scaling(column))
+            }));
             self.network.step(state, &self.scaled);
         }
     }

@@ -36,7 +36,7 @@ impl<'a> Predictions<'a> {
         outputs: impl Into<ArcArray2<f64>>,
     ) -> Result<Self> {
         let outputs = outputs.into();
-        if !outputs.fold(true, |finite, output| finite & output.is_finite()) {
+        if !outputs.sum().is_finite() {
             return Err(Error::data(
                 dataset,
                 "the model's outputs overflowed on this data: its dynamics are unstable",
