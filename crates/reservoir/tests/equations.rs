@@ -433,8 +433,11 @@ fn pooling_gives_each_sequences_statistics() {
                 }
             },
         );
-        let mut found = Vec::new();
-        sequences.iter().for_each(|sequence| sequence.append_features(&mut found));
+        let mut found = vec![0.0; expected.len()];
+        sequences
+            .iter()
+            .zip(found.chunks_mut(3 * POOLED))
+            .for_each(|(sequence, row)| sequence.write_features(row));
         let found = found.into_iter().map(f64::from).collect();
         assert_close(&shaped(found), &shaped(expected.clone()), 1e-5, isa.name());
     }

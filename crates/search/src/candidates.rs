@@ -12,6 +12,8 @@ use sor_train::{Problem, Result, Spec, Task};
 pub struct Candidate {
     /// What to call it.
     pub name: &'static str,
+    /// Whether it is a linear model. Linear models compete with each other on equal terms.
+    pub is_linear: bool,
     /// Its settings.
     pub spec: Spec,
 }
@@ -22,6 +24,7 @@ pub fn candidates(problem: &Problem, seed: u64) -> Result<Vec<Candidate>> {
     let named = match problem.task() {
         Task::Regress => vec![
             ("linear", stack(vec![sizes.delay(20)])),
+            ("faint esn", stack(vec![sizes.faint()])),
             ("esn", stack(vec![sizes.delay(10), sizes.bank()])),
             ("sor", stack(sizes.self_organized())),
         ],
@@ -38,7 +41,13 @@ pub fn candidates(problem: &Problem, seed: u64) -> Result<Vec<Candidate>> {
     };
     named
         .into_iter()
-        .map(|(name, fields)| Ok(Candidate { name, spec: Spec::new(Fields { seed, ..fields })? }))
+        .map(|(name, fields)| {
+            Ok(Candidate {
+                name,
+                is_linear: name.starts_with("linear"),
+                spec: Spec::new(Fields { seed, ..fields })?,
+            })
+        })
         .collect()
 }
 
@@ -127,32 +136,74 @@ impl Sizes {
         vec![layer(4.0, 0.3, 0.7, 1), layer(2.0, 0.4, 0.5, (self.labelled / 2000).clamp(1, 5))]
     }
 
+    /// Barely driven and near the edge of stability: a long memory of mild nonlinearities.
+    fn faint(self) -> LayerSpec {
+        let units = (self.labelled / 10).clamp(20, 500);
+        on_input(
+            LayerKind::Esn(EsnSpec {
+                leak: 1.0,
+                spectral_radius: 1.2,
+                ..self.sparse(units, 0.05, 0.8)
+            }),
+            1,
+        )
+    }
+
+    fn sparse(self, units: usize, drive: f64, bias: f64) -> EsnSpec {
+        let (input_scaling, connectivity) = (self.scaling(drive), tidy(10.0 / units as f64));
+        EsnSpec {
+            units,
+            input_scaling,
+            bias_scaling: Some(bias),
+            connectivity,
+            ..EsnSpec::default()
+        }
+    }
+
+    /// Many small reservoirs over all time scales. Most see a compressed input, which brings out
+    /// its shape; the rest see it as it is, which keeps its level.
     fn classifier(self, sequences: usize) -> Fields {
-        let octaves = ((self.length / 8).max(1).ilog2() as usize + 1).min(9);
-        let esn = EsnSpec {
+        // With many sequences the readout's own cost sets the size.
+        let quarter = if sequences <= 3000 { 32 } else { 8 };
+        let octaves = ((self.length / 8).max(1).ilog2() as usize + 1).min(quarter).min(9);
+        let small = EsnSpec {
             units: 16,
             leak: 1.0,
-            leak_spread: 5.0,
-            input_scaling: self.scaling(5.0),
-            input_spread: 30.0,
-            bias_scaling: Some(0.5),
+            spectral_radius: 0.95,
             topology: Topology::Orthogonal,
             ..EsnSpec::default()
         };
-        // With many sequences the readout's own cost sets the size.
-        let copies = if sequences <= 3000 { 128 } else { 24 };
-        let wiring =
-            Wiring { copies, octaves, view: ViewSpec::Mixed, squash: true, ..Wiring::default() };
-        let readout = ReadoutSpec { input: false, ..ReadoutSpec::default() };
-        Fields { readout, ..stack(vec![LayerSpec { kind: LayerKind::Esn(esn), wiring }]) }
+        let bank = |esn, copies, view, squash| LayerSpec {
+            kind: LayerKind::Esn(esn),
+            wiring: Wiring { source: Some(0), copies, octaves, view, squash, ..Wiring::default() },
+        };
+        let shape = EsnSpec {
+            input_scaling: self.scaling(5.0),
+            input_spread: 30.0,
+            bias_scaling: Some(0.4),
+            ..small
+        };
+        let level = EsnSpec {
+            input_scaling: self.scaling(2.0),
+            input_spread: 10.0,
+            bias_scaling: Some(0.5),
+            leak_spread: 5.0,
+            ..small
+        };
+        let banks = vec![
+            bank(shape, 3 * quarter, ViewSpec::Mixed, true),
+            bank(level, quarter, ViewSpec::Both, false),
+        ];
+        Fields { readout: ReadoutSpec { input: false, ..ReadoutSpec::default() }, ..stack(banks) }
     }
 
     fn forecasters(self, horizon: usize) -> Vec<(&'static str, Fields)> {
         let alone = Self { inputs: 1, ..self };
-        let (short, long) = ((2 * horizon).max(24), (3 * horizon).max(336).min(self.length / 8));
+        let short = (2 * horizon).max(24);
+        let long = (3 * horizon).max(336).min(self.length / 8).max(short);
         let per_column = |tables| Fields { per_column: true, ..stack(tables) };
         let mut all = vec![("linear", per_column(vec![alone.delay(short)]))];
-        if long > short {
+        if alone.delay(long) != alone.delay(short) {
             all.push(("linear, long", per_column(vec![alone.delay(long)])));
         }
         if self.inputs > 1 {
@@ -161,32 +212,34 @@ impl Sizes {
                 stack(vec![self.delay(short.min(256 / self.inputs))]),
             ));
         }
-        let averaged = |units: usize, leak, drive, spectral_radius| {
-            let esn = EsnSpec {
-                units,
-                leak,
-                input_scaling: self.scaling(drive),
-                bias_scaling: Some(1.0),
-                spectral_radius,
-                connectivity: tidy(10.0 / units as f64),
-                ..EsnSpec::default()
-            };
-            let readout = ReadoutSpec { average: true, ..ReadoutSpec::default() };
-            // Each copy solves for every output, so many outputs leave time for fewer copies.
-            let copies = (600 / (horizon * self.inputs)).min(400_000 / self.rows).clamp(1, 8);
-            Fields {
-                readout,
-                ..stack(vec![
-                    self.delay(short.min(48 / self.inputs)),
-                    on_input(LayerKind::Esn(esn), copies),
-                ])
-            }
+        let small = (self.labelled / 20).clamp(20, 100);
+        let beside_lags = on_input(LayerKind::Esn(alone.sparse(small, 0.7, 0.3)), 1);
+        all.push(("lags and esn", per_column(vec![alone.delay(long), beside_lags])));
+
+        // One reservoir's error varies much with its draw, so several are averaged. Each solves
+        // for every output, and many outputs or rows leave time for fewer of them.
+        let copies = (600 / (horizon * self.inputs)).min(400_000 / self.rows).clamp(1, 8);
+        let averaged = |esn| Fields {
+            readout: ReadoutSpec { average: true, ..ReadoutSpec::default() },
+            ..stack(vec![on_input(LayerKind::Esn(esn), copies)])
         };
-        all.push(("slow esn", averaged((self.labelled / 20).clamp(20, 100), 0.3, 0.7, 0.9)));
-        all.push(("esn", averaged((self.labelled / 10).clamp(20, 500), 1.0, 0.4, 0.7)));
-        let mut layers = self.self_organized();
-        layers.push(self.delay(short.min(48 / self.inputs)));
-        all.push(("sor", stack(layers)));
+        let large = (self.labelled / 10).clamp(20, 500);
+        all.push((
+            "slow esn",
+            averaged(EsnSpec {
+                leak: 0.15,
+                spectral_radius: 0.8,
+                ..self.sparse(small.min(60), 1.5, 1.0)
+            }),
+        ));
+        all.push((
+            "esn",
+            averaged(EsnSpec { leak: 0.8, spectral_radius: 1.1, ..self.sparse(large, 0.3, 0.6) }),
+        ));
+        all.push((
+            "sor",
+            stack([self.self_organized(), vec![self.delay(short.min(48 / self.inputs))]].concat()),
+        ));
         all
     }
 }

@@ -18,16 +18,22 @@ pub struct Choice {
     pub comparison: Records,
 }
 
-/// Whether a loss of `next` is enough of a gain over `best` to pay for a more complex model.
-fn is_clearly_better(task: Task, next: f64, best: f64) -> bool {
-    match task {
-        // The loss is 1 − F1, and moves by whole events.
-        Task::Detect => next < best - (0.1 * best).clamp(0.015, 0.03),
-        _ => next < 0.985 * best,
+/// Whether a later candidate gains enough over an earlier one to pay for being more complex.
+fn is_better(
+    problem: &Problem,
+    (next, loss): (&Candidate, f64),
+    (best, least): (&Candidate, f64),
+) -> bool {
+    match problem.task() {
+        // The loss is 1 − F1. It moves by whole events, so a few of them prove little.
+        Task::Detect => loss < least - (0.3 / (problem.events() as f64).sqrt()).min(least / 1.5),
+        _ if next.is_linear == best.is_linear => loss < least,
+        _ => loss < 0.985 * least,
     }
 }
 
-/// Validates each of `candidates` on the same rows. A later one must beat an earlier one clearly.
+/// Validates each of `candidates` on the same rows. A reservoir must beat a linear model clearly, and a
+/// detector any earlier one.
 ///
 /// # Panics
 /// If there are no candidates.
@@ -55,10 +61,9 @@ pub fn choose(problem: &Problem, candidates: &[Candidate], context: &Context) ->
         .iter()
         .enumerate()
         .filter_map(|(index, result)| Some((index, result.as_ref().ok()?.loss)));
-    let better =
-        |best: (usize, f64), next: (usize, f64)| is_clearly_better(problem.task(), next.1, best.1);
+    let of = |(index, loss): (usize, f64)| (&candidates[index], loss);
     let winner = valid
-        .reduce(|best, next| if better(best, next) { next } else { best })
+        .reduce(|best, next| if is_better(problem, of(next), of(best)) { next } else { best })
         .map_or(0, |(index, _)| index);
     let named: Vec<_> = candidates
         .iter()

@@ -127,6 +127,7 @@ pub struct Problem<'a> {
     /// The first row of each sequence, and then the number of rows.
     pub(crate) starts: Vec<usize>,
     pub(crate) labelled: Labelled,
+    events: usize,
 }
 
 /// Where the rows with targets lie: every `stride`th of them.
@@ -201,7 +202,7 @@ impl<'a> Problem<'a> {
             (Moments::new(roles.inputs.len()), Moments::new(roles.targets.len()));
         let mut labelled = Labelled { count: 0, stride: 1, rows: Vec::new() };
         let (mut starts, mut rows) = (Vec::new(), 0);
-        let mut counts = HashMap::new();
+        let (mut counts, mut last_label) = (HashMap::new(), None);
         for chunk in dataset.chunks() {
             let chunk = chunk?;
             let mut places = || {
@@ -224,7 +225,7 @@ impl<'a> Problem<'a> {
             };
             rayon::join(&mut places, || targets.add(chunk.targets.view()));
             rows += chunk.rows();
-            count_labels(&chunk, &mut counts);
+            count_labels(&chunk, &mut counts, &mut last_label);
             if counts.len() > limits::CLASSES {
                 let cause = format_args!(
                     "has over {} different labels; for numbers, use --task regress",
@@ -240,15 +241,9 @@ impl<'a> Problem<'a> {
         } else {
             targets.summaries()
         };
-        Ok(Self {
-            dataset,
-            task,
-            inputs,
-            targets,
-            classes: order_classes(counts, task),
-            starts,
-            labelled,
-        })
+        let classes = order_classes(&counts, task);
+        let events = classes.iter().skip(1).map(|class| counts[class].runs).sum();
+        Ok(Self { dataset, task, inputs, targets, classes, starts, labelled, events })
     }
 
     /// The data.
@@ -269,6 +264,11 @@ impl<'a> Problem<'a> {
     /// The number of rows that have all their targets.
     pub fn labelled_rows(&self) -> usize {
         self.labelled.count
+    }
+
+    /// For `detect`: the number of runs of a class other than the background.
+    pub fn events(&self) -> usize {
+        self.events
     }
 
     /// The number of sequences.
@@ -313,17 +313,26 @@ impl<'a> Problem<'a> {
     }
 }
 
-fn count_labels(chunk: &Chunk, counts: &mut HashMap<String, usize>) {
+#[derive(Default)]
+struct Count {
+    rows: usize,
+    runs: usize,
+}
+
+fn count_labels(chunk: &Chunk, counts: &mut HashMap<String, Count>, last: &mut Option<String>) {
     let labels: Vec<&str> = chunk.labels.iter().flatten().flatten().collect();
     for run in labels.chunk_by(|a, b| a == b) {
-        *counts.entry(run[0].into()).or_default() += run.len();
+        let count = counts.entry(run[0].into()).or_default();
+        count.rows += run.len();
+        count.runs += usize::from(last.replace(run[0].into()).as_deref() != Some(run[0]));
     }
 }
 
 /// Numbers by value, then words. For `detect`, the background is moved to the front: a label that
 /// says that it is one, or else the commonest.
-fn order_classes(counts: HashMap<String, usize>, task: Task) -> Vec<String> {
-    let mut classes: Vec<_> = counts.into_iter().collect();
+fn order_classes(counts: &HashMap<String, Count>, task: Task) -> Vec<String> {
+    let mut classes: Vec<_> =
+        counts.iter().map(|(label, count)| (label.clone(), count.rows)).collect();
     let value = |label: &str| label.parse::<f64>().unwrap_or(f64::INFINITY);
     classes.sort_by(|(a, _), (b, _)| value(a).total_cmp(&value(b)).then(a.cmp(b)));
     let merit = |&index: &usize| {

@@ -48,13 +48,12 @@ impl Piece {
         }
     }
 
-    /// Appends the statistics, unit by unit, with counts and sums divided by the length.
-    pub fn append_features(&self, features: &mut Vec<f32>) {
+    /// Writes the statistics, unit by unit, with counts and sums divided by the length.
+    pub fn write_features(&self, features: &mut [f32]) {
         let per_step = (self.rows as f32).recip();
-        let scales: [f32; POOLED] =
-            std::array::from_fn(|k| if k == MAXIMUM || k == MINIMUM { 1.0 } else { per_step });
-        for totals in &self.totals {
-            features.extend(std::array::from_fn::<_, POOLED, _>(|k| totals[k] * scales[k]));
+        for (features, totals) in features.as_chunks_mut().0.iter_mut().zip(&self.totals) {
+            *features = totals.map(|total| total * per_step);
+            (features[MAXIMUM], features[MINIMUM]) = (totals[MAXIMUM], totals[MINIMUM]);
         }
     }
 }
@@ -82,7 +81,7 @@ pub(crate) fn pool<S: Simd, T: Real>(
     }
     let mut pieces = Vec::new();
     let mut done = 0;
-    for (lane, steps) in layout.pieces_by_end() {
+    for (lane, steps) in layout.pieces_by_end().iter().cloned() {
         while done < steps.end {
             let stretch = done..steps.end.min(done + STRETCH);
             done = stretch.end;

@@ -1,6 +1,7 @@
 //! Which rows go into which lane. The data alone decides, never the thread count.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use crate::Real;
 use crate::buffer::Buffer;
@@ -26,6 +27,7 @@ pub(crate) struct Layout<T> {
     pub length: usize,
     /// Each row's place in its sequence, by time and then by lane.
     pub steps: Buffer<T>,
+    pieces: OnceLock<Vec<(usize, Range<usize>)>>,
 }
 
 impl<T: Real> Layout<T> {
@@ -37,7 +39,7 @@ impl<T: Real> Layout<T> {
                 row[lane] = T::of(step.min(LAST_COUNTED_STEP) as f64);
             }
         }
-        Self { lanes, segments: segments.to_vec(), length, steps: placed }
+        Self { lanes, segments: segments.to_vec(), length, steps: placed, pieces: OnceLock::new() }
     }
 
     pub fn step(&self, t: usize, lane: usize) -> usize {
@@ -54,7 +56,11 @@ impl<T: Real> Layout<T> {
     }
 
     /// The lane and times of each stretch of a sequence, in the order that they end.
-    pub fn pieces_by_end(&self) -> Vec<(usize, Range<usize>)> {
+    pub fn pieces_by_end(&self) -> &[(usize, Range<usize>)] {
+        self.pieces.get_or_init(|| self.find_pieces())
+    }
+
+    fn find_pieces(&self) -> Vec<(usize, Range<usize>)> {
         let mut pieces = Vec::new();
         for (lane, segment) in self.segments.iter().enumerate() {
             let ends = (1..segment.len()).filter(|&t| self.step(t, lane) == 0);

@@ -220,8 +220,12 @@ fn classify<T: Real>(
         context,
         |sequences, seen| {
             let scores = |sequence: &Pooled| {
-                let features: ndarray::Array1<f64> =
-                    pooling.standardized(&sequence.features).chain([1.0]).collect();
+                let mut features = ndarray::Array1::ones(weights.nrows());
+                pooling.standardize(
+                    &sequence.features,
+                    0,
+                    features.as_slice_mut().expect("contiguous"),
+                );
                 (0..weights.ncols())
                     .map(move |class| features.dot(&ndarray::aview1(weights.col_as_slice(class))))
             };

@@ -10,8 +10,32 @@ use rayon::prelude::*;
 
 use super::ridge::choose;
 
-/// The kernel is summed in this many shares of the features, in order.
+/// The kernel is summed in this many shares of the features, in order, a strip at a time.
 const SHARES: usize = 4;
+const STRIP: usize = 256;
+
+/// Rows of features, of which only a strip of columns is ever held in `f64`.
+pub(super) struct Rows<'a> {
+    pub count: usize,
+    pub width: usize,
+    /// Writes a row's features from a given one on.
+    pub read: &'a (dyn Fn(usize, usize, &mut [f64]) + Sync),
+}
+
+impl Rows<'_> {
+    /// Shows `visit` each strip of `share` as features x rows.
+    fn strips(&self, share: usize, mut visit: impl FnMut(MatRef<f64>)) {
+        let end = (share + 1) * self.width / SHARES;
+        let mut strip = Mat::zeros(STRIP, self.count);
+        for first in (share * self.width / SHARES..end).step_by(STRIP) {
+            let height = STRIP.min(end - first);
+            (0..self.count).for_each(|row| {
+                (self.read)(row, first, &mut strip.col_as_slice_mut(row)[..height])
+            });
+            visit(strip.subrows(0, height));
+        }
+    }
+}
 
 pub(super) struct Solution {
     pub ridge: f64,
@@ -22,13 +46,9 @@ pub(super) struct Solution {
     pub held_out: Mat<f64>,
 }
 
-pub(super) fn solve(
-    features: MatRef<f64>,
-    targets: MatRef<f64>,
-    ridge: Option<f64>,
-) -> Option<Solution> {
-    let n = features.nrows();
-    let kernel = centred_kernel(features);
+pub(super) fn solve(features: &Rows, targets: MatRef<f64>, ridge: Option<f64>) -> Option<Solution> {
+    let n = features.count;
+    let (kernel, means) = centred_kernel(features);
     let trace: f64 = (0..n).map(|i| kernel[(i, i)]).sum();
     let trace = if trace > 0.0 { trace } else { 1.0 };
     // Lifting the constant direction above all others makes it the last eigenvector, to be dropped.
@@ -49,37 +69,39 @@ pub(super) fn solve(
         choose(trace / n as f64, 6, |ridge| duals_and_residuals(ridge).1.squared_norm_l2())
     });
     let (duals, residuals) = duals_and_residuals(ridge);
-    let weights = features.transpose() * &duals;
-    let explained = features * &weights;
-    let bias = Mat::from_fn(1, targets.ncols(), |_, k| {
-        (targets.col(k).sum() - explained.col(k).sum()) / n as f64
-    });
-    let fitted = Mat::from_fn(n, targets.ncols(), |i, k| explained[(i, k)] + bias[(0, k)]);
-    Some(Solution {
-        ridge,
-        weights: faer::concat![[weights], [bias]],
-        fitted,
-        held_out: targets - residuals,
-    })
+    let share = |share: usize| {
+        let mut weights = Vec::new();
+        features.strips(share, |strip| weights.push(strip * &duals));
+        weights
+    };
+    let strips: Vec<Mat<f64>> = (0..SHARES).into_par_iter().flat_map_iter(share).collect();
+    let target_means = Mat::from_fn(1, targets.ncols(), |_, k| targets.col(k).sum() / n as f64);
+    let bias = &target_means - faer::RowRef::from_slice(&means).as_mat() * &duals;
+    let rows: Vec<_> = strips.iter().chain([&bias]).flat_map(Mat::row_iter).collect();
+    let weights = Mat::from_fn(rows.len(), targets.ncols(), |j, k| rows[j][k]);
+    let fitted = &kernel * &duals + Mat::<f64>::ones(n, 1) * target_means;
+    Some(Solution { ridge, weights, fitted, held_out: targets - residuals })
 }
 
-fn centred_kernel(features: MatRef<f64>) -> Mat<f64> {
-    let (n, width) = features.shape();
-    let share = |k: usize| {
-        let own = features.get(.., k * width / SHARES..(k + 1) * width / SHARES);
+/// The kernel of the centred rows, and each row's product with the mean row.
+fn centred_kernel(features: &Rows) -> (Mat<f64>, Vec<f64>) {
+    let n = features.count;
+    let share = |share: usize| {
         let mut kernel = Mat::<f64>::zeros(n, n);
         let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
-        matmul(
-            &mut kernel,
-            lower,
-            Accum::Replace,
-            own,
-            whole,
-            own.transpose(),
-            whole,
-            1.0,
-            Par::Seq,
-        );
+        features.strips(share, |strip| {
+            matmul(
+                &mut kernel,
+                lower,
+                Accum::Add,
+                strip.transpose(),
+                whole,
+                strip,
+                whole,
+                1.0,
+                Par::Seq,
+            )
+        });
         kernel
     };
     let shares: Vec<_> = (0..SHARES).into_par_iter().map(share).collect();
@@ -88,5 +110,5 @@ fn centred_kernel(features: MatRef<f64>) -> Mat<f64> {
     });
     let means: Vec<f64> = kernel.col_iter().map(|column| column.sum() / n as f64).collect();
     let mean = means.iter().sum::<f64>() / n as f64;
-    Mat::from_fn(n, n, |i, j| kernel[(i, j)] - means[i] - means[j] + mean)
+    (Mat::from_fn(n, n, |i, j| kernel[(i, j)] - means[i] - means[j] + mean), means)
 }

@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use faer::{Mat, MatRef};
-use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 use sor_reservoir::{Network, POOLED, Real};
 
 use super::folds::FOLDS;
+use super::leave_one_out::{self, Rows};
 use super::pooling::Pooling;
 use super::ridge::Design;
-use super::sums::{Sums, borrow};
-use super::{Fitted, Job, Variant, leave_one_out};
+use super::sums::Sums;
+use super::{Fitted, Job, Variant};
 use crate::encoding::UNLABELLED;
 use crate::score::Tally;
 use crate::spool::Spool;
@@ -22,18 +22,22 @@ const MOST_LEFT_OUT: usize = 3000;
 const ROWS_AT_ONCE: usize = 2048;
 
 /// The labelled training sequences.
-struct Examples {
+struct Examples<'a> {
+    job: &'a Job<'a>,
     pooling: Pooling,
-    features: Spool<f32>,
     codes: Vec<usize>,
-    classes: usize,
+    train: Tally,
+    held_out: Tally,
 }
 
 pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<Fitted> {
     let network = Network::<T>::new(&job.reservoir.stack, job.context.isa);
     let nodes = variant.nodes(&network);
-    let pooling = Pooling::new(job.problem, job.reservoir, (&network, &nodes), job.context)?;
-    let (mut features, mut codes) = (Spool::new(pooling.thresholds.len() * POOLED), Vec::new());
+    let mut pooling = Pooling::new(job.problem, job.reservoir, (&network, &nodes), job.context)?;
+    let width = pooling.thresholds.len() * POOLED;
+    let are_few = job.problem.sequences() <= MOST_LEFT_OUT.min(width);
+    let (mut few, mut many, mut codes) = (Vec::new(), Spool::new(width), Vec::new());
+    let mut spread = Spread::default();
     job.context.begin("pooling", Some(job.problem.rows()));
     pooling.run(
         (job.reservoir, job.encoding),
@@ -41,9 +45,10 @@ pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<Fitted> {
         job.problem.dataset,
         job.context,
         |sequences, _| {
-            for sequence in sequences.iter().filter(|sequence| sequence.code != UNLABELLED) {
-                features.push(&sequence.features)?;
+            for sequence in sequences.into_iter().filter(|sequence| sequence.code != UNLABELLED) {
+                spread.add(&sequence.features);
                 codes.push(sequence.code);
+                if are_few { few.push(sequence.features) } else { many.push(&sequence.features)? }
             }
             Ok(())
         },
@@ -54,43 +59,23 @@ pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<Fitted> {
             "has fewer than three labelled sequences, which is too few to learn from",
         ));
     }
-    let mut examples = Examples { pooling, features, codes, classes: job.encoding.classes.len() };
-    examples.standardize()?;
+    (pooling.mean, pooling.scale) = spread.finish(codes.len());
 
-    let (mut train, mut held_out) = (Tally::new(job.encoding), Tally::new(job.encoding));
-    let count = examples.codes.len();
-    let (ridge, weights) = if count <= MOST_LEFT_OUT.min(examples.features.width) {
-        let (features, targets) = examples.rows(0..count)?;
-        let solution =
-            leave_one_out::solve(borrow(&features.view()), targets.as_ref(), variant.ridge)
-                .ok_or_else(|| job.overflow())?;
-        examples.tally(&mut train, solution.fitted.as_ref(), 0..count, |_| true);
-        examples.tally(&mut held_out, solution.held_out.as_ref(), 0..count, |_| true);
-        (solution.ridge, solution.weights)
-    } else {
-        let solution =
-            examples.design(job)?.solve(variant.ridge, true, 6).ok_or_else(|| job.overflow())?;
-        for rows in examples.features.stretches(ROWS_AT_ONCE) {
-            let features = examples.rows(rows.clone())?.0;
-            examples.tally(
-                &mut train,
-                apply(features.view(), &solution.weights).as_ref(),
-                rows.clone(),
-                |_| true,
-            );
-            for (fold, weights) in solution.fold_weights.iter().enumerate() {
-                examples.tally(
-                    &mut held_out,
-                    apply(features.view(), weights).as_ref(),
-                    rows.clone(),
-                    |row| row % FOLDS == fold,
-                );
-            }
-        }
-        (solution.ridge, solution.weights)
+    let mut examples = Examples {
+        job,
+        pooling,
+        codes,
+        train: Tally::new(job.encoding),
+        held_out: Tally::new(job.encoding),
     };
+    let (ridge, weights) = if are_few {
+        examples.leave_one_out(&few, variant.ridge)?
+    } else {
+        examples.by_folds(&many, variant.ridge)?
+    };
+    let Examples { pooling, train, held_out, .. } = examples;
     let mut readout = super::readout(job, variant, ridge, weights);
-    readout.pooling = Some(examples.pooling);
+    readout.pooling = Some(pooling);
     Ok(Fitted {
         readout,
         train: train.scores(),
@@ -100,102 +85,126 @@ pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<Fitted> {
     })
 }
 
-/// The outputs for rows of standardized features.
-fn apply(features: ArrayView2<f64>, weights: &Mat<f64>) -> Mat<f64> {
-    let (weights, bias) = weights.split_at_row(features.ncols());
-    let products = borrow(&features) * weights;
-    Mat::from_fn(products.nrows(), products.ncols(), |row, k| products[(row, k)] + bias[(0, k)])
+/// Sums for each feature's mean and deviation, around the first row.
+#[derive(Default)]
+struct Spread {
+    origin: Vec<f32>,
+    sums: Vec<f64>,
+    squares: Vec<f64>,
 }
 
-impl Examples {
-    fn standardize(&mut self) -> Result<()> {
-        let (width, count) = (self.features.width, self.codes.len() as f64);
-        let origin: Vec<f32> = self.features.read(0..1)?.into();
-        let (mut sums, mut squares) = (vec![0.0; width], vec![0.0; width]);
-        for rows in self.features.stretches(64) {
-            for row in self.features.read(rows)?.chunks_exact(width) {
-                for (((sum, square), value), origin) in
-                    sums.iter_mut().zip(&mut squares).zip(row).zip(&origin)
-                {
-                    let offset = f64::from(value - origin);
-                    (*sum, *square) = (*sum + offset, *square + offset * offset);
-                }
-            }
+impl Spread {
+    fn add(&mut self, row: &[f32]) {
+        if self.origin.is_empty() {
+            *self = Self {
+                origin: row.into(),
+                sums: vec![0.0; row.len()],
+                squares: vec![0.0; row.len()],
+            };
         }
-        self.pooling.mean = sums
-            .iter()
-            .zip(&origin)
-            .map(|(sum, &origin)| f64::from(origin) + sum / count)
-            .collect();
-        let deviations = sums
-            .iter()
-            .zip(&squares)
-            .map(|(sum, square)| (square / count - (sum / count).powi(2)).max(0.0).sqrt());
-        // A feature that varies by no more than its rounding is not scaled up.
-        let scale = |(deviation, mean): (f64, &f64)| {
-            if deviation > 1e-5 * mean.abs() + 1e-12 { deviation } else { 1.0 + mean.abs() }
-        };
-        self.pooling.scale = deviations.zip(&self.pooling.mean).map(scale).collect();
-        Ok(())
+        for (((sum, square), value), origin) in
+            self.sums.iter_mut().zip(&mut self.squares).zip(row).zip(&self.origin)
+        {
+            let offset = f64::from(value - origin);
+            (*sum, *square) = (*sum + offset, *square + offset * offset);
+        }
     }
 
-    /// The standardized features and the targets of some sequences.
-    fn rows(&self, rows: Range<usize>) -> Result<(Array2<f64>, Mat<f64>)> {
-        let width = self.features.width;
-        let mut values = vec![0.0; rows.len() * width];
-        values
-            .par_chunks_mut(width)
-            .zip(self.features.read(rows.clone())?.par_chunks(width))
-            .for_each(|(values, raw)| {
-                values
-                    .iter_mut()
-                    .zip(self.pooling.standardized(raw))
-                    .for_each(|(value, own)| *value = own);
-            });
-        let targets = Mat::from_fn(rows.len(), self.classes, |row, class| {
+    /// The means and the scales. A feature that varies by no more than its rounding is not scaled up.
+    fn finish(self, rows: usize) -> (Vec<f64>, Vec<f64>) {
+        let of = |((sum, square), origin): ((f64, f64), f32)| {
+            let (offset, square) = (sum / rows as f64, square / rows as f64);
+            let (mean, deviation) =
+                (f64::from(origin) + offset, (square - offset * offset).max(0.0).sqrt());
+            (mean, if deviation > 1e-5 * mean.abs() + 1e-12 { deviation } else { 1.0 + mean.abs() })
+        };
+        self.sums.into_iter().zip(self.squares).zip(self.origin).map(of).unzip()
+    }
+}
+
+fn tally(tally: &mut Tally, outputs: MatRef<f64>, codes: &[usize], wanted: impl Fn(usize) -> bool) {
+    for (row, outputs) in outputs.row_iter().enumerate().filter(|(row, _)| wanted(*row)) {
+        tally.add_label(&outputs.iter().copied().collect::<Vec<_>>(), codes[row], &[]);
+    }
+}
+
+impl Examples<'_> {
+    fn targets(&self, rows: Range<usize>) -> Mat<f64> {
+        Mat::from_fn(rows.len(), self.job.encoding.classes.len(), |row, class| {
             f64::from(self.codes[rows.start + row] == class)
-        });
-        Ok((
-            Array2::from_shape_vec((rows.len(), width), values).expect("rows times width"),
-            targets,
-        ))
+        })
+    }
+
+    fn leave_one_out(
+        &mut self,
+        features: &[Vec<f32>],
+        ridge: Option<f64>,
+    ) -> Result<(f64, Mat<f64>)> {
+        let read = |row: usize, first: usize, out: &mut [f64]| {
+            self.pooling.standardize(&features[row][first..], first, out)
+        };
+        let rows = Rows { count: features.len(), width: features[0].len(), read: &read };
+        let solution = leave_one_out::solve(&rows, self.targets(0..rows.count).as_ref(), ridge)
+            .ok_or_else(|| self.job.overflow())?;
+        tally(&mut self.train, solution.fitted.as_ref(), &self.codes, |_| true);
+        tally(&mut self.held_out, solution.held_out.as_ref(), &self.codes, |_| true);
+        Ok((solution.ridge, solution.weights))
+    }
+
+    /// The standardized features of some sequences and a 1, with a column per sequence.
+    fn columns(&self, spool: &Spool<f32>, rows: Range<usize>) -> Result<Mat<f64>> {
+        let mut columns = Mat::ones(spool.width + 1, rows.len());
+        for (row, features) in spool.read(rows)?.chunks(spool.width).enumerate() {
+            self.pooling.standardize(features, 0, columns.col_as_slice_mut(row));
+        }
+        Ok(columns)
     }
 
     /// Sequences are independent, and files are often sorted by class, so the folds interleave.
-    fn design(&self, job: &Job) -> Result<Design> {
-        let (count, width, isa) = (self.codes.len(), self.features.width, job.context.isa);
+    fn by_folds(&mut self, spool: &Spool<f32>, ridge: Option<f64>) -> Result<(f64, Mat<f64>)> {
+        let solution =
+            self.design(spool)?.solve(ridge, true, 6).ok_or_else(|| self.job.overflow())?;
+        for rows in spool.stretches(ROWS_AT_ONCE) {
+            let (columns, codes) = (self.columns(spool, rows.clone())?, &self.codes[rows.clone()]);
+            tally(
+                &mut self.train,
+                (columns.transpose() * &solution.weights).as_ref(),
+                codes,
+                |_| true,
+            );
+            for (fold, weights) in solution.fold_weights.iter().enumerate() {
+                tally(&mut self.held_out, (columns.transpose() * weights).as_ref(), codes, |row| {
+                    (rows.start + row) % FOLDS == fold
+                });
+            }
+        }
+        Ok((solution.ridge, solution.weights))
+    }
+
+    fn design(&self, spool: &Spool<f32>) -> Result<Design> {
+        let (count, width, isa) = (spool.rows, spool.width, self.job.context.isa);
         if count < width {
-            let (features, targets) = self.rows(0..count)?;
             let buckets: Vec<_> = (0..count).map(|row| (row % FOLDS) as u8).collect();
+            let columns = self.columns(spool, 0..count)?;
             return Ok(Design::dual(
-                borrow(&features.view()),
-                targets.as_ref(),
+                columns.subrows(0, width).transpose(),
+                self.targets(0..count).as_ref(),
                 &buckets,
                 FOLDS + 1,
                 isa,
             ));
         }
-        let mut buckets: Vec<_> = (0..=FOLDS).map(|_| Sums::new(width, self.classes)).collect();
-        for rows in self.features.stretches(ROWS_AT_ONCE) {
-            let (features, targets) = self.rows(rows.clone())?;
+        let mut buckets: Vec<_> =
+            (0..=FOLDS).map(|_| Sums::new(width, self.job.encoding.classes.len())).collect();
+        for rows in spool.stretches(ROWS_AT_ONCE) {
+            let (columns, targets) =
+                (self.columns(spool, rows.clone())?, self.targets(rows.clone()));
             buckets[..FOLDS].par_iter_mut().enumerate().for_each(|(fold, sums)| {
                 let own: Vec<_> =
                     (0..rows.len()).filter(|row| (rows.start + row) % FOLDS == fold).collect();
-                sums.add_rows(borrow(&features.view()), targets.as_ref(), &own, isa);
+                sums.add_rows(columns.subrows(0, width).transpose(), targets.as_ref(), &own, isa);
             });
         }
         Ok(Design::new(buckets))
-    }
-
-    fn tally(
-        &self,
-        tally: &mut Tally,
-        outputs: MatRef<f64>,
-        rows: Range<usize>,
-        wanted: impl Fn(usize) -> bool,
-    ) {
-        for (row, outputs) in rows.zip(outputs.row_iter()).filter(|(row, _)| wanted(*row)) {
-            tally.add_label(&outputs.iter().copied().collect::<Vec<_>>(), self.codes[row], &[]);
-        }
     }
 }

@@ -83,19 +83,12 @@ impl Pooling {
         Ok(Self { thresholds, ..Self::default() })
     }
 
-    /// A sequence's features as the readout sees them.
-    pub fn standardized<'a>(&'a self, features: &'a [f32]) -> impl Iterator<Item = f64> + 'a {
-        // The shares, the extremes and the movement count 2 : 1 : 1, as groups.
-        let weights: [f64; POOLED] = std::array::from_fn(|k| match k.checked_sub(THRESHOLDS) {
-            None => 2.0 / (THRESHOLDS as f64).sqrt(),
-            Some(0 | 1) => 0.5f64.sqrt(),
-            Some(_) => 1.0,
+    /// Writes `features`, which start at feature number `first`, as the readout sees them.
+    pub fn standardize(&self, features: &[f32], first: usize, out: &mut [f64]) {
+        let each = out.iter_mut().zip(features).zip(&self.mean[first..]).zip(&self.scale[first..]);
+        each.for_each(|(((out, &value), mean), scale)| {
+            *out = ((f64::from(value) - mean) / scale).clamp(-CLIP, CLIP)
         });
-        let each =
-            features.iter().zip(&self.mean).zip(&self.scale).zip(weights.into_iter().cycle());
-        each.map(|(((&value, mean), scale), weight)| {
-            weight * ((f64::from(value) - mean) / scale).clamp(-CLIP, CLIP)
-        })
     }
 
     /// Shows `visit` the sequences of `dataset`, some at a time, with the rows just read.
@@ -119,19 +112,12 @@ impl Pooling {
         // Room for sequences of some sixty steps, and for at least a few thousand of any length.
         pass.hold_per_row(self.thresholds.len() * POOLED * size_of::<f32>() / 256);
         // The sequence that the last window ended in: each node's piece of it, and its label.
-        let mut pieces: Vec<Vec<Piece>> = vec![Vec::new(); nodes.len()];
+        let mut open: Vec<Option<Piece>> = vec![None; nodes.len()];
         let mut label: Option<(usize, String)> = None;
+        let width = self.thresholds.len() * POOLED;
         pass.run(dataset, 1, context, |window, run| {
             let (chunk, steps) = (&window.chunk, window.chunk.steps());
-            run(&mut |_, node, blocks| {
-                let found: Vec<_> = blocks.par_iter().map(|block| block.pool(thresholds[node])).collect();
-                for piece in found.into_iter().flatten() {
-                    match pieces[node].last_mut().filter(|_| steps[piece.first_row] > 0) {
-                        Some(begun) => begun.merge(&piece),
-                        None => pieces[node].push(piece),
-                    }
-                }
-            });
+            let is_last = |row: usize| steps.get(row + 1).is_none_or(|&next| next == 0);
             let mut ended = Vec::new();
             for (row, &code) in encoding.codes(chunk)[..window.rows].iter().enumerate() {
                 if let Some(own) = chunk.label(row) {
@@ -142,16 +128,27 @@ impl Pooling {
                         return Err(Error::data(dataset, cause));
                     }
                 }
-                if steps.get(row + 1).is_none_or(|&next| next == 0) {
+                if is_last(row) {
                     let (code, label) = label.take().map_or((UNLABELLED, None), |(code, name)| (code, Some(name)));
-                    ended.push(Pooled { last: chunk.slice(row..row + 1), code, label, features: Vec::new() });
+                    ended.push(Pooled { last: chunk.slice(row..row + 1), code, label, features: vec![0.0; width] });
                 }
             }
-            ended.par_iter_mut().enumerate().for_each(|(index, sequence)| {
-                sequence.features.reserve_exact(self.thresholds.len() * POOLED);
-                pieces.iter().for_each(|pieces| pieces[index].append_features(&mut sequence.features));
+            let mut finished = vec![0; nodes.len()];
+            run(&mut |_, node, blocks| {
+                let first = POOLED * thresholds[..node].iter().map(|own| own.len()).sum::<usize>();
+                let found: Vec<_> = blocks.par_iter().map(|block| block.pool(thresholds[node])).collect();
+                for piece in found.into_iter().flatten() {
+                    let ends = is_last(piece.first_row + piece.rows - 1);
+                    match &mut open[node] {
+                        Some(begun) => begun.merge(&piece),
+                        none => *none = Some(piece),
+                    }
+                    if let Some(whole) = open[node].take_if(|_| ends) {
+                        whole.write_features(&mut ended[finished[node]].features[first..]);
+                        finished[node] += 1;
+                    }
+                }
             });
-            pieces.iter_mut().for_each(|pieces| drop(pieces.drain(..ended.len())));
             if ended.is_empty() { Ok(()) } else { visit(ended, chunk.slice(0..window.rows)) }
         })
     }

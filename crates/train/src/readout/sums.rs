@@ -1,7 +1,7 @@
 //! The mergeable sums from which a linear readout is fitted and validated.
 
 use faer::{Mat, MatRef};
-use ndarray::{Array2, ArrayView2, s};
+use ndarray::Array2;
 use sor_reservoir::Panel;
 
 /// Sums of products over rows of [features, 1, targets].
@@ -21,17 +21,6 @@ pub(super) struct Centred {
     pub cross: Mat<f64>,
     pub feature_means: Vec<f64>,
     pub target_means: Vec<f64>,
-}
-
-/// A row-major or column-major array, as faer sees it.
-pub(super) fn borrow<'a>(array: &ArrayView2<'a, f64>) -> MatRef<'a, f64> {
-    let (rows, columns) = array.dim();
-    match (array.to_slice(), array.reversed_axes().to_slice()) {
-        (Some(values), _) => MatRef::from_row_major_slice(values, rows, columns),
-        (_, values) => {
-            MatRef::from_column_major_slice(values.expect("a contiguous array"), rows, columns)
-        }
-    }
 }
 
 impl Sums {
@@ -115,7 +104,11 @@ impl Sums {
     pub fn squared_errors(&self, weights: MatRef<f64>) -> Vec<f64> {
         use faer::linalg::matmul::triangular::{BlockStructure, matmul};
         let size = self.products.ncols();
-        let gram = borrow(&self.products.slice(s![..size, ..]));
+        let gram = MatRef::from_row_major_slice(
+            &self.products.as_slice().expect("row-major")[..size * size],
+            size,
+            size,
+        );
         let mut below = Mat::<f64>::zeros(size, weights.ncols());
         let (whole, strict) = (BlockStructure::Rectangular, BlockStructure::StrictTriangularLower);
         matmul(
