@@ -1,5 +1,7 @@
 //! A spec in which lists span a grid.
 
+use std::num::NonZeroUsize;
+
 use serde::{Deserialize, Serialize};
 use sor_table::{Cell, Records};
 use sor_train::spec::parse;
@@ -24,6 +26,14 @@ impl Default for Recognition {
     }
 }
 
+/// The `[free_run]` table, which has each trial's forecasts scored after it has fed itself.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FreeRun {
+    pub steps: NonZeroUsize,
+    pub every: NonZeroUsize,
+}
+
 /// The keys that a grid has and a spec has not.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -31,6 +41,7 @@ struct Extras {
     name: Option<String>,
     together: Vec<String>,
     recognition: Option<Recognition>,
+    free_run: Option<FreeRun>,
 }
 
 /// The points of a sweep. The first list varies slowest.
@@ -39,6 +50,7 @@ pub struct Grid {
     pub(crate) name: String,
     pub(crate) template: Template,
     pub(crate) recognition: Option<Recognition>,
+    pub(crate) free_run: Option<FreeRun>,
     pub(crate) together: Vec<String>,
     /// The slots of each axis, which vary in step.
     axes: Vec<Vec<usize>>,
@@ -52,10 +64,10 @@ impl Grid {
     /// The grid of `document`, called `name` unless it names itself. A point that is not a valid
     /// spec becomes a failed trial, but a grid with no valid point is an error.
     pub fn new(name: &str, mut document: Table) -> Result<Self> {
-        let extras = ["name", "together", "recognition"]
+        let extras = ["name", "together", "recognition", "free_run"]
             .into_iter()
             .filter_map(|key| Some((key.to_owned(), document.remove(key)?)));
-        let Extras { name: own, together, recognition } =
+        let Extras { name: own, together, recognition, free_run } =
             parse(extras.collect::<Table>().into()).map_err(Error::Spec)?;
         let template = Template::new(document, Value::is_array);
         let in_step = |name: &String| {
@@ -77,6 +89,7 @@ impl Grid {
             name: own.unwrap_or_else(|| name.into()),
             template,
             recognition,
+            free_run,
             together,
             axes,
         };

@@ -77,6 +77,7 @@ pub fn sweep(grid: &Grid, subjects: &[Subject], shard: Shard, context: &Context)
             "test_error_rate",
         ]);
     }
+    columns.extend(grid.free_run.map(|_| "test_free_nrmse"));
     columns.push("error");
     let mut trials = Records::with_columns(&columns);
     rows.into_iter().for_each(|(_, row)| trials.push(row));
@@ -101,6 +102,7 @@ pub fn sweep_provenance(
         "lists": lists,
         "together": grid.together,
         "recognition": grid.recognition,
+        "free_run": grid.free_run,
         "datasets": datasets.collect::<Vec<_>>(),
         "varied": grid.template.varied(),
         "shard": shard,
@@ -270,6 +272,14 @@ impl Run<'_> {
                     .map(|(name, value)| (format!("test_{name}"), value.into())),
             );
             row.extend(self.recognition(subject, trained)?);
+            if let Some((free, test)) = self.grid.free_run.zip(subject.test) {
+                let error = trained.model.free_run_error(
+                    test,
+                    (free.steps.get(), free.every.get()),
+                    &self.silent,
+                )?;
+                row.extend(named([("test_free_nrmse", error.into())]));
+            }
             Ok(row)
         };
         Ok(trained.iter().map(row).collect())

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::types::{Float32Type, Float64Type, Int64Type};
 use arrow_array::{Array, ArrayRef, BooleanArray, Float64Array, Int64Array, StringArray};
 use arrow_schema::DataType;
 use serde::{Deserialize, Serialize};
@@ -46,6 +46,7 @@ impl Cell {
             DataType::Boolean => Self::Bool(column.as_boolean().value(row)),
             DataType::Int64 => Self::Int(column.as_primitive::<Int64Type>().value(row)),
             DataType::Float64 => column.as_primitive::<Float64Type>().value(row).into(),
+            DataType::Float32 => f64::from(column.as_primitive::<Float32Type>().value(row)).into(),
             _ => arrow_cast::display::array_value_to_string(column, row).ok().into(),
         }
     }

@@ -2,6 +2,7 @@
 
 use ndarray::Array2;
 use rayon::prelude::*;
+use sor_eval::{Errors, mean};
 use sor_table::{Chunk, Dataset, continue_times};
 
 use super::{Live, Model, Predictions};
@@ -105,6 +106,26 @@ impl Model {
             context.advance(window.rows);
         }
         Ok(())
+    }
+
+    /// The NRMSE of a [`Model::backtest`] at its last step, as a mean over the targets.
+    pub fn free_run_error(
+        &self,
+        dataset: &Dataset,
+        (steps, every): (usize, usize),
+        context: &Context,
+    ) -> Result<f64> {
+        let mut errors = vec![Errors::default(); self.encoding.targets.len()];
+        self.backtest(dataset, (steps, every), context, |predictions| {
+            let (truth, width) = (predictions.outcomes(steps), errors.len());
+            for (row, outputs) in predictions.outputs().rows().into_iter().enumerate() {
+                for (k, errors) in errors.iter_mut().enumerate() {
+                    errors.add(outputs[(steps - 1) * width + k], truth[[(row + 1) * steps - 1, k]]);
+                }
+            }
+            Ok(())
+        })?;
+        Ok(mean(errors.iter().map(Errors::nrmse)))
     }
 
     fn check_free_run(&self, dataset: &Dataset, steps: usize) -> Result<()> {

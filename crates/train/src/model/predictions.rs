@@ -161,25 +161,28 @@ impl<'a> Predictions<'a> {
         }
     }
 
+    /// The targets at each of the `ahead` steps after each origin, or NaN past a sequence's end.
+    pub(super) fn outcomes(&self, ahead: usize) -> ArcArray2<f64> {
+        let (values, steps) = (self.model.encoding.values(&self.chunk), self.chunk.steps());
+        let mut truth =
+            ArcArray2::from_elem((self.origins.len() * ahead, values.ncols()), f64::NAN);
+        for (index, &row) in self.origins.iter().enumerate() {
+            let known =
+                (1..=ahead).take_while(|k| steps.get(row + k) == Some(&(steps[row] + k))).count();
+            truth
+                .slice_mut(s![index * ahead..index * ahead + known, ..])
+                .assign(&values.slice(s![row + 1..row + 1 + known, ..]));
+        }
+        truth
+    }
+
     fn add_forecasts(&self, columns: &mut Vec<(String, ArrayRef)>, ahead: usize) {
         let (encoding, intervals) = (&self.model.encoding, &self.model.readout.intervals);
         let shape = (self.origins.len() * ahead, encoding.targets.len());
         let horizons = (0..shape.0).map(|row| (row % ahead + 1) as i64);
         columns.push(("horizon".into(), Arc::new(Int64Array::from_iter_values(horizons))));
         let outputs = self.outputs().into_shape_with_order(shape).expect("row-major");
-        self.add_numbers(columns, outputs, || {
-            let (values, steps) = (encoding.values(&self.chunk), self.chunk.steps());
-            let mut truth = ArcArray2::from_elem(shape, f64::NAN);
-            for (index, &row) in self.origins.iter().enumerate() {
-                let known = (1..=ahead)
-                    .take_while(|k| steps.get(row + k) == Some(&(steps[row] + k)))
-                    .count();
-                truth
-                    .slice_mut(s![index * ahead..index * ahead + known, ..])
-                    .assign(&values.slice(s![row + 1..row + 1 + known, ..]));
-            }
-            truth
-        });
+        self.add_numbers(columns, outputs, || self.outcomes(ahead));
         for (side, prefix) in ["lower_", "upper_"].into_iter().enumerate() {
             // Validation saw no errors beyond the horizon, so there is no interval there.
             let offset = |(row, k): (usize, usize)| {

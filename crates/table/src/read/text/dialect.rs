@@ -1,5 +1,6 @@
 //! Works out a text file's separator, decimal mark, header and column types from its first rows.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -48,7 +49,15 @@ impl Dialect {
                 check_width(path, row.len())?;
                 rows.push(row.iter().map(|cell| rows::text(cell).into_owned()).collect());
             }
-            let merit = |dialect: &Self| (dialect.header.is_some(), dialect.values);
+            let merit = |dialect: &Self| {
+                let has_header = dialect.header.is_some();
+                (
+                    has_header && dialect.columns.len() > 1,
+                    has_header,
+                    dialect.values,
+                    Reverse(dialect.preamble),
+                )
+            };
             best = match (best, Self::read(&rows, delimiter)) {
                 (Some(best), Some(next)) if merit(&next) > merit(&best) => Some(next),
                 (best, next) => best.or(next),

@@ -1,0 +1,253 @@
+//! Files as people save them give what a clean one gives, or an error that names the cause.
+
+use std::path::Path;
+
+use arrow_cast::display::array_value_to_string;
+use ndarray::{Array2, array};
+use proptest::prelude::*;
+use sor_table::*;
+
+struct Read {
+    roles: Roles,
+    rows: Chunk,
+    findings: Findings,
+}
+
+fn open(path: &Path, selection: &Selection) -> Result<Read> {
+    let dataset = Dataset::open(path, selection, Targets::AsStored)?;
+    let rows = Chunk::concat(&dataset.chunks().collect::<Result<Vec<_>>>()?);
+    Ok(Read { roles: dataset.roles().clone(), rows, findings: dataset.findings().unwrap().clone() })
+}
+
+fn read_as(name: &str, content: impl AsRef<[u8]>, selection: &Selection) -> Result<Read> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join(name), content).unwrap();
+    open(&folder.path().join(name), selection)
+}
+
+fn read(content: impl AsRef<[u8]>) -> Read {
+    read_as("data.csv", content, &Selection::default()).unwrap()
+}
+
+#[track_caller]
+fn assert_refused(name: &str, content: &str, cause: &str) {
+    let message = read_as(name, content, &Selection::default()).err().expect(content).to_string();
+    assert!(message.contains(name) && message.contains(cause), "{content:?} gave: {message}");
+}
+
+fn times(times: &dyn arrow_array::Array) -> Vec<String> {
+    (0..times.len()).map(|row| array_value_to_string(times, row).unwrap()).collect()
+}
+
+#[test]
+fn every_spelling_of_one_table_reads_alike() {
+    let clean = "when,heat,flow\n2024-01-13 08:00:00,20.5,-1200\n2024-01-13 20:00:00,21.25,3\n2024-01-14 08:00:00,19,0.5\n";
+    let utf16: Vec<u8> =
+        "\u{feff}".encode_utf16().chain(clean.encode_utf16()).flat_map(u16::to_le_bytes).collect();
+    let indexed = |corner: &str| {
+        format!(
+            "{corner}when,heat,flow\n\"1\",2024-01-13 08:00,20.5,-1200\n\"2\",2024-01-13 20:00,21.25,3\n\"3\",2024-01-14 08:00,19,0.5"
+        )
+    };
+    let spellings = [
+        clean.replace('\n', "\r\n"),
+        clean.replace('\n', "\r"),
+        clean.replace('\n', "\n\n,,\n"),
+        clean.replace('\n', ",\n"),
+        clean.replace(',', "\t"),
+        clean.replace(',', " | "),
+        clean.replace(',', ";").replace('.', ",").replace("-1200", "-1.200"),
+        clean.replace("-1200", "\"−1,200\""),
+        format!("\u{feff}Boiler 7,,\nExported 2024-02-01\n\n{clean}# end\n"),
+        clean.replace("flow\n", "flow\n,[°C],[l/s]\n"),
+        clean.replace("2024-01-13", "13.01.2024").replace("2024-01-14", "14.01.2024"),
+        clean
+            .replace("2024-01-13", "1/13/24")
+            .replace("2024-01-14", "1/14/24")
+            .replace("08:00:00", "8:00 AM")
+            .replace("20:00:00", "8:00 PM"),
+        clean.replace("2024-01-13", "13 Jan 2024").replace("2024-01-14", "14 JANUARY 2024"),
+        clean.replace(" 08:00:00", "T09:00:00+01:00").replace(" 20:00:00", "T20:00:00Z"),
+        indexed(""),
+        indexed(","),
+        indexed("Unnamed: 0,"),
+    ];
+    for content in spellings.map(String::into_bytes).into_iter().chain([clean.into(), utf16]) {
+        let (found, shown) = (read(&content), String::from_utf8_lossy(&content));
+        assert_eq!(found.roles.inputs, ["heat", "flow"], "{shown}");
+        assert_eq!(
+            found.rows.inputs,
+            array![[20.5, -1200.0], [21.25, 3.0], [19.0, 0.5]],
+            "{shown}"
+        );
+        assert_eq!(
+            times(&found.rows.time.unwrap()),
+            ["2024-01-13T08:00:00", "2024-01-13T20:00:00", "2024-01-14T08:00:00"],
+            "{shown}"
+        );
+    }
+}
+
+#[test]
+fn columns_without_a_header_are_numbered() {
+    assert_eq!(read("  86 \n 141 \n  95\n").rows.inputs, array![[86.0], [141.0], [95.0]]);
+    let spaced = read("1.5   7\n-2\t 3e2\n");
+    assert_eq!(
+        (spaced.roles.inputs, spaced.rows.inputs.into_owned()),
+        (vec!["c1".into(), "c2".into()], array![[1.5, 7.0], [-2.0, 300.0]])
+    );
+    assert_eq!(read("level\n3,5\n2,25\n2,75\n").rows.inputs, array![[3.5], [2.25], [2.75]]);
+}
+
+#[test]
+fn counters_identifiers_and_times_are_not_inputs() {
+    let rows = (0..20).map(|n| {
+        format!(
+            "{},{},{},{},ok,{}\n",
+            n + 500,
+            n % 2 + 7,
+            f64::from(n) * 0.01 + f64::from(n % 3) * 1e-3,
+            1_700_000_000 + n * n,
+            (n * 7) % 5
+        )
+    });
+    let found = read(format!("n,sensorId,Time (s),logged,state,T\n{}", rows.collect::<String>()));
+    assert_eq!((found.roles.inputs, found.roles.time), (vec!["T".into()], Some("Time (s)".into())));
+}
+
+#[test]
+fn missing_inputs_carry_forward_within_a_sequence() {
+    let selection = Selection {
+        targets: vec!["Y".into()],
+        sequence: Some("run".into()),
+        ..Selection::default()
+    };
+    let found =
+        read_as("a.csv", "run,x,y\na,4,1\na,NA,\na,,3\nb,nan,4\nb,2,5\n", &selection).unwrap();
+    assert_eq!(found.rows.steps(), [0, 1, 2, 0, 1]);
+    assert_eq!(format!("{}", found.rows.inputs.t()), "[[4, 4, 4, NaN, 2]]");
+    assert_eq!(
+        (found.findings.missing_inputs, found.findings.missing_targets, found.findings.sequences),
+        (3, 1, 2)
+    );
+}
+
+#[test]
+fn faults_are_named_with_their_line() {
+    assert_refused(
+        "a.csv",
+        "x,y\r\n1,2\r\n\r\n5,oops\r\n3,4\r\n4,1",
+        "line 4: column \"y\" holds \"oops\"",
+    );
+    assert_refused("a.csv", "x,y\n1,oops\n5,2\n3,4\n4,1\n", "line 2: column \"y\"");
+    assert_refused(
+        "a.csv",
+        "x,y\n1,2\n7,inf\n3,4\n",
+        "line 3: column \"y\" holds inf, which is infinite",
+    );
+    assert_refused("a.csv", "x,y\n1,2\n4,2\n3", "line 4: has 1 fields");
+    assert_refused("a.csv", "x,x\n1,2\n", "two columns named \"x\"");
+    assert_refused("a.csv", "x,y\n", "no rows");
+    assert_refused("a.csv", "x\ty\n1,200\t2\n3,400\t1\n", "decimal comma or a thousands separator");
+    assert_refused("a.csv", "day,x\n01/02/2024,5\n01/03/2024,2\n01/04/2024,3\n", "--dates");
+    assert_refused("a.csv", "sequence,x\n1,5\n2,2\n1,3\n", "line 4: sequence \"1\" resumes");
+    assert_refused(
+        "a.csv",
+        "day,x\n2024-01-04,5\n2024-01-03,2\n2024-01-02,3\n2024-01-01,3\n",
+        "oldest first",
+    );
+    assert_refused("a.parquet", "PAR1 and no more", "truncated");
+    assert_refused(
+        "a.ts",
+        "@classLabel true a b\n@data\n1,2:a\n1,x:b\n",
+        "line 4: column \"c1\" holds \"x\"",
+    );
+    assert_refused("a.ts", "@classLabel true a b\n@data\n1,2:3,4:a\n1,2:3,4\n", "line 4: has 2");
+}
+
+#[test]
+fn jumps_in_time_are_reported_with_their_line() {
+    let warnings =
+        read("t,x\n0,5\n1,2\n2,3\n3,3\n50,1\n51,1\n52,4\n53,0\n54,2\n55,7\n56,1\n55.5,2\n57,2\n")
+            .findings
+            .warnings;
+    assert!(
+        warnings[0].contains("line 13: time runs backwards")
+            && warnings[1].contains("line 6: time has a gap of 47"),
+        "{warnings:?}"
+    );
+}
+
+#[test]
+fn ts_files_have_sequences_of_any_length() {
+    let found = read_as(
+        "a.TS",
+        "# note\n@CLASSLABEL true up down\n@Data\n1,2,3:4,?,6:up\n\n7,NaN:8,NaN:down\n",
+        &Selection::default(),
+    )
+    .unwrap();
+    assert_eq!(found.rows.inputs, array![[1.0, 4.0], [2.0, 4.0], [3.0, 6.0], [7.0, 8.0]]);
+    assert_eq!(
+        (found.rows.steps(), found.rows.label(2), found.rows.label(3)),
+        (&[0, 1, 2, 0][..], Some("up"), Some("down"))
+    );
+}
+
+#[test]
+fn time_continues_by_its_usual_step() {
+    for (past, future) in [
+        (["2023-11", "2023-12", "2024-01"], ["2024-02-01T00:00:00", "2024-03-01T00:00:00"]),
+        (
+            ["2023-11-30", "2023-12-31", "2024-01-31"],
+            ["2024-02-29T00:00:00", "2024-03-31T00:00:00"],
+        ),
+        (
+            ["2024-01-01 22:30", "2024-01-01 23:00", "2024-01-01 23:30"],
+            ["2024-01-02T00:00:00", "2024-01-02T00:30:00"],
+        ),
+        (["0.5", "1", "1.5"], ["2.0", "2.5"]),
+    ] {
+        let rows = read(format!("time,x\n{},4\n{},2\n{},3\n", past[0], past[1], past[2])).rows;
+        assert_eq!(times(&continue_times(&rows.time.unwrap(), 2)), future);
+    }
+}
+
+#[test]
+fn a_folder_of_parts_reads_in_numeric_order() {
+    let folder = tempfile::tempdir().unwrap();
+    for part in [10, 2, 1] {
+        let output = Output::create(&folder.path().join(format!("part-{part}.parquet"))).unwrap();
+        Dataset::from_arrays(array![[f64::from(part)]], Array2::zeros((1, 0)))
+            .import(output, drop)
+            .unwrap();
+    }
+    std::fs::write(folder.path().join("_SUCCESS"), "").unwrap();
+    assert_eq!(
+        open(folder.path(), &Selection::default()).unwrap().rows.inputs,
+        array![[1.0], [2.0], [10.0]]
+    );
+}
+
+fn pieces(of: &'static [&'static str]) -> impl Strategy<Value = String> {
+    prop::collection::vec(prop::sample::select(of), 0..60).prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 3000, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    /// Whatever is read has a step for each row, and whatever is refused is refused by name.
+    #[test]
+    fn no_text_makes_a_reader_panic(
+        name in prop::sample::select(&["f.csv", "f.ts"][..]),
+        start in prop::sample::select(&["", "a,b\n", "time;x\n", "@data\n", "@classLabel false\n@data\n", "sequence b\n"][..]),
+        text in pieces(&[
+            "\n", "\n", "\n", "\r", ",", ",", ";", "\t", " ", "\"", ":", "#", "1", "2", "0", "-", ".", "e", "é", "−", "/", "T", "+",
+            "2024", "13", "99999999999", "jan", "pm", "?", "NA", "inf", "a", "\u{feff}", "01/02/2024", "2024-01-02 03:04",
+        ]),
+    ) {
+        match read_as(name, format!("{start}{text}"), &Selection::default()) {
+            Ok(found) => prop_assert_eq!(found.rows.inputs.nrows(), found.findings.rows),
+            Err(error) => prop_assert!(error.to_string().contains(name)),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Readouts against plain solutions of their equations, and against published values.
+
+use faer::linalg::solvers::Solve;
+use ndarray::{Array2, ArrayView2, Axis, concatenate, s};
+use rand::RngExt;
+use sor_table::{Chunk, Dataset};
+use sor_train::*;
+
+fn noise(rows: usize, columns: usize, name: &str) -> Array2<f64> {
+    let mut stream = sor_reservoir::random::stream(3, name);
+    Array2::from_shape_simple_fn((rows, columns), || stream.random_range(-0.8..0.8))
+}
+
+fn trained(data: &Dataset, task: Task, spec: &str) -> Trained {
+    train(&Problem::new(data, task).unwrap(), &spec.parse().unwrap(), &Context::default()).unwrap()
+}
+
+/// The outputs on `test` of a ridge regression with an unpenalized bias.
+fn ridge(x: ArrayView2<f64>, y: ArrayView2<f64>, ridge: f64, test: ArrayView2<f64>) -> Array2<f64> {
+    let with_bias = |x: ArrayView2<f64>| concatenate![Axis(1), Array2::ones((x.nrows(), 1)), x];
+    let (x, n) = (with_bias(x), x.ncols() + 1);
+    let (gram, cross) = (x.t().dot(&x), x.t().dot(&y));
+    let system =
+        faer::Mat::from_fn(n, n, |i, j| gram[[i, j]] + if i == j && i > 0 { ridge } else { 0.0 });
+    let weights =
+        system.full_piv_lu().solve(faer::Mat::from_fn(n, y.ncols(), |i, k| cross[[i, k]]));
+    with_bias(test).dot(&Array2::from_shape_fn((n, y.ncols()), |at| weights[at]))
+}
+
+#[track_caller]
+fn assert_close(found: ArrayView2<f64>, expected: ArrayView2<f64>, tolerance: f64) {
+    let worst = (&found - &expected).abs().into_iter().max_by(f64::total_cmp).unwrap();
+    assert!(worst < tolerance, "off by {worst}");
+}
+
+const PLAIN: &str = "standardize = false\nprecision = 'f64'\n[readout]\nridge = 0.7\nwashout = 3\n";
+
+#[test]
+fn the_readout_solves_equation_7_with_more_rows_or_more_features() {
+    for (rows, features) in [(3000, 17), (30, 70)] {
+        let (x, y, test) = (
+            noise(rows, features, "x") + 2.0,
+            noise(rows, 2, "y") * 50.0 + 1000.0,
+            noise(40, features, "test"),
+        );
+        let fit = trained(&Dataset::from_arrays(x.clone(), y.clone()), Task::Regress, PLAIN);
+        let found = fit
+            .model
+            .outputs(&Dataset::from_arrays(test.clone(), noise(40, 0, "")), &Context::default())
+            .unwrap();
+        let (x, y) = (x.slice(s![3.., ..]), y.slice(s![3.., ..]));
+        assert_close(found.view(), ridge(x, y, 0.7, test.view()).view(), 1e-8);
+        let errors =
+            (ridge(x, y, 0.7, x) - y).pow2().mean_axis(Axis(0)).unwrap() / y.var_axis(Axis(0), 0.0);
+        assert!((fit.train.get("nrmse") - errors.sqrt().mean().unwrap()).abs() < 1e-9);
+    }
+}
+
+#[test]
+fn validation_regularizes_noise_and_not_signal() {
+    let x = noise(400, 60, "x");
+    let of = |y: Array2<f64>| {
+        trained(&Dataset::from_arrays(x.clone(), y), Task::Regress, "precision = 'f64'")
+    };
+    let (of_noise, of_signal) = (of(noise(400, 1, "y")), of(x.dot(&noise(60, 1, "w"))));
+    assert!(of_noise.model.ridge() > Some(1e3) && (0.99..1.02).contains(&of_noise.loss));
+    assert!(of_signal.model.ridge() < Some(1e-3) && of_signal.loss < 1e-6);
+}
+
+#[test]
+fn recursive_least_squares_without_forgetting_is_the_batch_fit() {
+    let (x, y) = (noise(300, 6, "x"), noise(300, 2, "y"));
+    let part = |rows: std::ops::Range<usize>| {
+        Dataset::from_arrays(
+            x.slice(s![rows.clone(), ..]).to_owned(),
+            y.slice(s![rows, ..]).to_owned(),
+        )
+    };
+    let model = trained(
+        &part(0..100),
+        Task::Regress,
+        &(PLAIN.replace("washout = 3", "washout = 0") + "forgetting = 1.0"),
+    )
+    .model;
+    let found = model.outputs(&part(100..300), &Context::default()).unwrap();
+    for n in [100, 101, 299] {
+        let expected =
+            ridge(x.slice(s![..n, ..]), y.slice(s![..n, ..]), 0.7, x.slice(s![n..=n, ..]));
+        assert_close(found.slice(s![n - 100..=n - 100, ..]), expected.view(), 1e-10);
+    }
+}
+
+#[test]
+fn forgetting_follows_a_change_and_survives_a_still_input() {
+    let mut x = noise(30_000, 2, "x");
+    x.slice_mut(s![..20_000, ..]).fill(0.1);
+    let (before, after) = (
+        noise(500, 2, "before"),
+        Dataset::from_arrays(x.clone(), x.dot(&ndarray::array![[-1.0], [3.0]])),
+    );
+    let model = trained(
+        &Dataset::from_arrays(before.clone(), before.dot(&ndarray::array![[2.0], [1.0]])),
+        Task::Regress,
+        "[readout]\nridge = 0.01\nforgetting = 0.95",
+    )
+    .model;
+    let found = model.outputs(&after, &Context::default()).unwrap();
+    assert_close(
+        found.slice(s![29_000.., ..]),
+        x.slice(s![29_000.., ..]).dot(&ndarray::array![[-1.0], [3.0]]).view(),
+        1e-4,
+    );
+}
+
+#[test]
+fn a_forecast_continues_an_oscillation_far_past_its_horizon() {
+    let wave = |n: usize, column: usize| {
+        (0.3 * n as f64 + column as f64).sin() * (1.0 + 9.0 * column as f64) + 5.0
+    };
+    let data = Dataset::from_arrays(
+        Array2::from_shape_fn((1500, 2), |(n, c)| wave(n, c)),
+        Array2::zeros((1500, 0)),
+    );
+    for per_column in [false, true] {
+        let spec = format!(
+            "precision = 'f64'\nper_column = {per_column}\n[[layer]]\nkind = 'delay'\nlags = 5"
+        );
+        let model = trained(&data, Task::Forecast { horizon: 3 }, &spec).model;
+        let mut future = Vec::new();
+        let keep = |predictions: Predictions| {
+            future.extend(predictions.outputs());
+            Ok(())
+        };
+        model.forecast(&data, 50, &Context::default(), keep).unwrap();
+        let expected = Array2::from_shape_fn((50, 2), |(n, c)| wave(1500 + n, c));
+        assert_close(
+            Array2::from_shape_vec((50, 2), future).unwrap().view(),
+            expected.view(),
+            1e-4,
+        );
+    }
+}
+
+#[test]
+fn a_detector_finds_a_class_that_is_rare_and_lies_in_one_fold() {
+    let labels: Vec<_> =
+        (0..20_000).map(|n| if (9000..9004).contains(&n) { "spike" } else { "calm" }).collect();
+    let x = noise(20_000, 1, "x")
+        + Array2::from_shape_fn((20_000, 1), |(n, _)| if labels[n] == "spike" { 4.0 } else { 0.0 });
+    let data =
+        Dataset::from_chunks(
+            &[Chunk::new(0, 0, x, Array2::zeros((20_000, 0))).with_labels(labels)],
+        );
+    assert_eq!(
+        trained(&data, Task::Detect, "").model.score(&data, &Context::default()).unwrap().get("f1"),
+        1.0
+    );
+}
+
+/// Leaving one out, and folds with more features or more rows, all separate slow from fast waves.
+#[test]
+fn classifiers_learn_from_few_and_from_many_sequences() {
+    let waves = |count: usize| {
+        let wave = |k: usize| {
+            let (length, pace) = (20 + k % 13, [0.4, 0.9][k % 2]);
+            let x = Array2::from_shape_fn((length, 1), |(n, _)| {
+                (pace * n as f64 + (k * count) as f64).sin()
+            });
+            Chunk::new(k as i64, 0, x, Array2::zeros((length, 0))).with_labels(vec![
+                ["slow", "fast"]
+                    [k % 2];
+                length
+            ])
+        };
+        Dataset::from_chunks(&(0..count).map(wave).collect::<Vec<_>>())
+    };
+    for count in [12, 300] {
+        let fit = trained(&waves(count), Task::Classify, "[[layer]]\nkind = 'esn'\nunits = 8");
+        assert_eq!(
+            (
+                fit.validation.get("accuracy"),
+                fit.model.score(&waves(51), &Context::default()).unwrap().get("accuracy")
+            ),
+            (1.0, 1.0)
+        );
+    }
+}
+
+/// ReservoirPy's documentation gives about 32 for a tanh reservoir and 96 for a linear ring.
+#[test]
+fn memory_capacities_agree_with_published_values() {
+    let delayed = |name: &str| {
+        let u = noise(4200, 1, name);
+        Dataset::from_arrays(
+            u.slice(s![200.., ..]).to_owned(),
+            Array2::from_shape_fn((4000, 200), |(n, k)| u[[n + 199 - k, 0]]),
+        )
+    };
+    let capacity = |layer: &str| {
+        let of_seed = |seed: u64| {
+            let spec = format!(
+                "seed = {seed}\nprecision = 'f64'\nstandardize = false\n[[layer]]\nkind = 'esn'\nunits = 100\nleak = 1.0\n\
+                 spectral_radius = 0.9\ninput_scaling = 0.1\nbias_scaling = 0.0\n{layer}\n[readout]\ninput = false\nwashout = 200\nridge = 1e-12"
+            );
+            trained(&delayed("train"), Task::Regress, &spec)
+                .model
+                .score(&delayed("test"), &Context::default())
+                .unwrap()
+                .get("capacity")
+        };
+        (1..=3).map(of_seed).sum::<f64>() / 3.0
+    };
+    let (tanh, ring) =
+        (capacity("connectivity = 0.1"), capacity("topology = 'ring'\nactivation = 'identity'"));
+    assert!((tanh - 32.0).abs() < 4.0 && (ring - 96.0).abs() < 4.0, "{tanh} and {ring}");
+}
