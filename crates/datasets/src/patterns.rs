@@ -1,7 +1,7 @@
 //! Short patterns that fade in and out of red noise, all of it warped in time.
 
 use std::collections::VecDeque;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use ndarray::{Array2, s};
 use rand::RngExt;
@@ -84,7 +84,7 @@ impl Patterns {
         Ok(Series::new(roles, settings, chunks))
     }
 
-    fn shapes(self, draw: Draw) -> Result<Rc<Shapes>> {
+    fn shapes(self, draw: Draw) -> Result<Arc<Shapes>> {
         within("patterns", self.patterns, 1..=100)?;
         within("channels", self.channels, 1..=1000)?;
         within("length", self.length, 1..=1000)?;
@@ -110,13 +110,13 @@ impl Patterns {
             }
             values
         };
-        Ok(Rc::new(Shapes { patterns: (0..self.patterns).map(pattern).collect(), envelope }))
+        Ok(Arc::new(Shapes { patterns: (0..self.patterns).map(pattern).collect(), envelope }))
     }
 }
 
 struct Signal {
     settings: Patterns,
-    shapes: Rc<Shapes>,
+    shapes: Arc<Shapes>,
     noise: Vec<RedNoise>,
     order: ChaCha8Rng,
     /// The start and pattern of the next envelope, and of those that have begun.
@@ -130,7 +130,7 @@ struct Signal {
 }
 
 impl Signal {
-    fn new(settings: Patterns, shapes: Rc<Shapes>, draw: Draw, prefix: &str) -> Self {
+    fn new(settings: Patterns, shapes: Arc<Shapes>, draw: Draw, prefix: &str) -> Self {
         let noise =
             |channel| RedNoise::new(settings.band, draw.stream(&format!("{prefix}noise{channel}")));
         let mut signal = Self {

@@ -6,7 +6,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use sor_table::{Chunk, Dataset, DatasetWriter, Output, Roles};
+use sor_table::{Chunk, Dataset, DatasetWriter, Output, Roles, overlapped};
 
 use crate::Result;
 
@@ -49,14 +49,14 @@ pub struct Series {
     roles: Roles,
     settings: Value,
     sources: Vec<String>,
-    chunks: Box<dyn Iterator<Item = Chunk>>,
+    chunks: Box<dyn Iterator<Item = Chunk> + Send>,
 }
 
 impl Series {
     pub(crate) fn new(
         roles: Roles,
         settings: Value,
-        chunks: impl Iterator<Item = Chunk> + 'static,
+        chunks: impl Iterator<Item = Chunk> + Send + 'static,
     ) -> Self {
         Self { roles, settings, sources: Vec::new(), chunks: Box::new(chunks) }
     }
@@ -66,7 +66,7 @@ impl Series {
         (name, options): (&str, impl Serialize),
         (steps, draw): (usize, Draw),
         (inputs, targets): (usize, usize),
-        mut fill: impl FnMut(&mut [f64], &mut [f64]) + 'static,
+        mut fill: impl FnMut(&mut [f64], &mut [f64]) + Send + 'static,
     ) -> Result<Self> {
         crate::within("steps", steps, 1..=1 << 40)?;
         let rows = CHUNK_VALUES / (inputs + targets + 2);
@@ -110,12 +110,9 @@ impl Series {
     }
 
     /// Writes the rows as a whole file, and tells `advance` the size of each chunk.
-    pub fn write(self, output: Output, advance: impl Fn(usize)) -> Result<()> {
+    pub fn write(self, output: Output, advance: impl Fn(usize) + Sync) -> Result<()> {
         let mut writer = DatasetWriter::new(output, self.roles, Some(self.settings), self.sources);
-        for chunk in self.chunks {
-            writer.write(&chunk)?;
-            advance(chunk.rows());
-        }
+        overlapped(self.chunks, |chunk| writer.write(&chunk).map(|()| advance(chunk.rows())))?;
         Ok(writer.finish()?)
     }
 }

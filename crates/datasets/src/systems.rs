@@ -38,7 +38,7 @@ pub enum System {
     },
 }
 
-type Fill = Box<dyn FnMut(&mut [f64], &mut [f64])>;
+type Fill = Box<dyn FnMut(&mut [f64], &mut [f64]) + Send>;
 
 impl System {
     /// One sequence of `steps` rows.

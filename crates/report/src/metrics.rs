@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 use sor_eval::{Confusion, Errors, EventScore, Hits, mean};
-use sor_table::{Cell, Error, Records, Result, Table};
+use sor_table::{Cell, Error, Records, Result, Table, overlapped};
 
 use crate::predictions::Predictions;
 
@@ -71,7 +71,7 @@ impl Metrics {
 
     fn add_numbers(&mut self, file: &Predictions) -> Result<usize> {
         let mut tallies: Vec<BTreeMap<usize, Tally>> = vec![BTreeMap::new(); file.targets.len()];
-        for batch in file.batches() {
+        overlapped(file.batches(), |batch| {
             let batch = batch?;
             let (scored, horizons) =
                 (file.numbers(&batch, "scored"), file.numbers(&batch, "horizon"));
@@ -101,7 +101,8 @@ impl Metrics {
                     }
                 }
             }
-        }
+            Ok(())
+        })?;
         let all: Vec<(&str, usize, &Tally)> = file
             .targets
             .iter()

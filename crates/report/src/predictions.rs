@@ -73,7 +73,7 @@ impl<'a> Predictions<'a> {
         }))
     }
 
-    pub fn batches(&self) -> impl Iterator<Item = Result<Batch>> + 'a {
+    pub fn batches(&self) -> impl Iterator<Item = Result<Batch>> + Send + 'a {
         let wanted =
             self.read.iter().filter_map(|(name, to)| Some((stored_name(self.table, name)?, *to)));
         self.table.read(wanted.collect())

@@ -8,7 +8,7 @@ use ndarray::Array2;
 use crate::assemble::{Assembler, Plan};
 use crate::{
     Chunk, ColumnType, DatasetWriter, Error, Findings, Kind, Output, Result, Roles, Selection,
-    Table, Targets,
+    Table, Targets, overlapped,
 };
 
 /// A dataset of up to this many bytes is decoded once and kept.
@@ -182,16 +182,15 @@ impl Dataset {
 
     /// Writes the file's rows as a dataset that carries its roles. Missing values stay missing.
     /// `advance` is told the size of each chunk.
-    pub fn import(&self, output: Output, advance: impl Fn(usize)) -> Result<()> {
+    pub fn import(&self, output: Output, advance: impl Fn(usize) + Sync) -> Result<()> {
         let hashes =
             self.file.iter().map(|_| crate::hash_file(&self.path)).collect::<Result<_>>()?;
         let mut writer = DatasetWriter::new(output, self.roles.clone(), None, hashes);
-        let mut write =
+        let write =
             |chunk: Result<Chunk>| writer.write(&chunk.inspect(|chunk| advance(chunk.rows()))?);
         match &self.file {
             Some((table, plan)) => {
-                self.pass(table, &Plan { fills: false, ..plan.clone() })
-                    .try_for_each(&mut write)?;
+                overlapped(self.pass(table, &Plan { fills: false, ..plan.clone() }), write)?;
             }
             None => self.chunks().try_for_each(write)?,
         }

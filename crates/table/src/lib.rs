@@ -24,6 +24,7 @@ mod assemble;
 mod chunk;
 mod dataset;
 mod error;
+mod overlap;
 mod provenance;
 mod read;
 mod records;
@@ -36,6 +37,7 @@ pub use assemble::Findings;
 pub use chunk::Chunk;
 pub use dataset::Dataset;
 pub use error::{Error, Result};
+pub use overlap::overlapped;
 pub use provenance::{FORMAT_VERSION, Kind, Provenance, hash_file, short_name};
 pub use read::{
     Batch, Column, ColumnType, DateOrder, MAX_COLUMNS, MAX_LINE_BYTES, Table, read_text,

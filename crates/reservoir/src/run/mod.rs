@@ -25,6 +25,8 @@ const BLOCK_BYTES: usize = 20 << 20;
 const WAVE_BYTES: usize = 1 << 30;
 /// The `f64` inputs of a window take no more than this, if two blocks' do not.
 const WINDOW_BYTES: usize = 4 << 20;
+/// Nor does it have more rows than this, since the caller holds their targets and outputs too.
+const WINDOW_ROWS: usize = 100_000;
 
 /// A run in progress, which takes its rows a window at a time.
 #[derive(Debug)]
@@ -88,7 +90,8 @@ impl<'a, T: Real> Runner<'a, T> {
     pub fn window_rows(&self) -> usize {
         let pair = 2 * self.network.isa.lanes::<T>() * self.lengths.usual;
         let row_bytes = self.network.nodes[0].width.max(1) * size_of::<f64>();
-        (pair * (WINDOW_BYTES / (pair * row_bytes)).clamp(1, 8)).max(2 * self.lengths.longest)
+        (pair * ((WINDOW_BYTES / row_bytes).min(WINDOW_ROWS) / pair).max(1))
+            .max(2 * self.lengths.longest)
     }
 
     /// The state after the last row, from which [`Network::step`] can go on.

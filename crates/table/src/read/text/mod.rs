@@ -24,10 +24,18 @@ const SAMPLED_BYTES: usize = 1 << 15;
 const LEAST_SAMPLED_LINES: usize = 8;
 /// Lines that a stream may send before its first row of data.
 const MOST_TITLE_LINES: usize = 100;
-/// Rows that one task parses.
-const TASK_ROWS: usize = 512;
+/// The fewest cells that are worth a task, and the most rows that stay in the cache.
+const TASK_CELLS: usize = 512;
+const BATCH_ROWS: usize = 8192;
 
 type Bytes = Box<dyn Read + Send>;
+
+/// Rows that are split into cells, and their lines. Rows past the last line are spare.
+#[derive(Default)]
+struct Split {
+    rows: Vec<ByteRecord>,
+    lines: Vec<u64>,
+}
 
 pub(super) struct TextFile {
     dialect: Dialect,
@@ -155,42 +163,77 @@ impl TextFile {
             };
             readers.push((column, to, order));
         }
-        let batch_rows = if self.is_stream() { 1 } else { batch_rows.min(16 * TASK_ROWS) };
+        let batch_rows = if self.is_stream() { 1 } else { batch_rows.min(BATCH_ROWS) };
         let mut body = self.body(&path)?;
-        let mut records = Vec::new();
+        // A file's next rows are split while the last are parsed. A stream's have not come yet.
+        let (mut current, mut ahead) = (Split::default(), Split::default());
+        let mut split_ahead = None;
         let mut next = move || {
-            let mut lines = Vec::new();
-            while lines.len() < batch_rows {
-                if records.len() == lines.len() {
-                    records.push(ByteRecord::new());
+            let mut split = |into: &mut Split| self.split(&mut body, into, batch_rows, &path);
+            match split_ahead.take() {
+                Some(outcome) => {
+                    std::mem::swap(&mut current, &mut ahead);
+                    outcome?
                 }
-                let row = &mut records[lines.len()];
-                let Some(line) = body.next(row, &path)? else { break };
-                if self.is_data(row).map_err(|cause| at_line(&path, line, cause))? {
-                    lines.push(line);
-                }
+                None => split(&mut current)?,
             }
-            let mut batch = Batch {
-                columns: Vec::new(),
-                path: path.clone(),
-                places: Places::Lines(lines.clone()),
-            };
-            let rows = &records[..lines.len()];
-            let parse = |&(column, to, order): &(_, _, _)| self.column(rows, column, to, order);
-            let columns: Vec<_> = if rows.len() < TASK_ROWS {
-                readers.iter().map(parse).collect()
-            } else {
-                readers.par_iter().map(parse).collect()
-            };
-            if let Some((row, cause)) =
-                columns.iter().filter_map(|column| column.as_ref().err()).min()
-            {
-                return Err(batch.error(*row, cause));
+            let parse = || self.parse(&current, &readers, &path);
+            if self.is_stream() || current.lines.is_empty() {
+                return parse();
             }
-            batch.columns = columns.into_iter().flatten().collect();
-            Ok((!rows.is_empty()).then_some(batch))
+            let (outcome, batch) = rayon::join(|| split(&mut ahead), parse);
+            split_ahead = Some(outcome);
+            batch
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+    }
+
+    /// Reads up to `count` rows of data.
+    fn split(
+        &self,
+        body: &mut Rows<Bytes>,
+        into: &mut Split,
+        count: usize,
+        path: &Path,
+    ) -> Result<()> {
+        into.lines.clear();
+        while into.lines.len() < count {
+            if into.rows.len() == into.lines.len() {
+                into.rows.push(ByteRecord::new());
+            }
+            let row = &mut into.rows[into.lines.len()];
+            let Some(line) = body.next(row, path)? else { break };
+            if self.is_data(row).map_err(|cause| at_line(path, line, cause))? {
+                into.lines.push(line);
+            }
+        }
+        Ok(())
+    }
+
+    fn parse(
+        &self,
+        split: &Split,
+        wanted: &[(usize, ColumnType, DateOrder)],
+        path: &Arc<Path>,
+    ) -> Result<Option<Batch>> {
+        let rows = &split.rows[..split.lines.len()];
+        let parse = |&(column, to, order): &(_, _, _)| self.column(rows, column, to, order);
+        let columns: Vec<_> = wanted
+            .par_iter()
+            .with_min_len(TASK_CELLS.div_ceil(rows.len().max(1)))
+            .map(parse)
+            .collect();
+        let mut batch = Batch {
+            columns: Vec::new(),
+            path: path.clone(),
+            places: Places::Lines(split.lines.clone()),
+        };
+        if let Some((row, cause)) = columns.iter().filter_map(|column| column.as_ref().err()).min()
+        {
+            return Err(batch.error(*row, cause));
+        }
+        batch.columns = columns.into_iter().flatten().collect();
+        Ok((!rows.is_empty()).then_some(batch))
     }
 
     /// Comments and repeats of the header are not data, and a row of another width is an error.
