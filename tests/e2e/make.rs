@@ -132,7 +132,7 @@ fn each_tasks_pipeline_runs_and_help_lists_it() {
 fn every_spec_of_the_long_pipelines_is_valid() {
     checkout().run(
         "sor generate narma --steps 300 -o small.parquet
-         for spec in pipelines/beyond/grids/*.toml; do sor sweep small.parquet --spec $spec --shard 99/99 -o trials.parquet; done
+         for spec in pipelines/beyond/grids/*.toml; do sor sweep small.parquet --test small.parquet --spec $spec --shard 99/99 -o trials.parquet; done
          make -n SOR=./program beyond > /dev/null",
     );
 }

@@ -50,6 +50,17 @@ fn a_detector_lists_its_events_and_warns_of_drift() {
 }
 
 #[test]
+fn true_and_1_are_one_label_and_blanks_are_not_taken_for_missing() {
+    let sandbox = pumps();
+    sandbox.run(
+        "sed 's/hot/True/; s/ok/False/' train.csv > words.csv; sed 's/hot/1/; s/ok/0/' test.csv > numbers.csv
+         sor train words.csv --task detect --target state -o model.parquet; sor predict model.parquet numbers.csv -o p.parquet",
+    );
+    assert_eq!(sandbox.metric("p.parquet", "accuracy"), 1.0);
+    sandbox.refuses("sed s/ok// train.csv > blank.csv; sor train blank.csv --task detect --target state -o m.parquet", 1, &["fill the blanks"]);
+}
+
+#[test]
 fn a_forecast_continues_the_time_and_its_intervals_cover() {
     let sandbox = pumps();
     sandbox.run("sor train train.csv --horizon 6 --target flow -o model.parquet; sor predict model.parquet test.csv -o predictions.parquet");

@@ -73,8 +73,10 @@ impl Metrics {
         let mut tallies: Vec<BTreeMap<usize, Tally>> = vec![BTreeMap::new(); file.targets.len()];
         overlapped(file.batches(), |batch| {
             let batch = batch?;
-            let (scored, horizons) =
-                (file.numbers(&batch, "scored"), file.numbers(&batch, "horizon"));
+            let (scored, horizons) = (
+                file.numbers(&batch, "scored"),
+                file.numbers(&batch, "horizon").filter(|_| file.is_forecast()),
+            );
             for (target, tallies) in file.targets.iter().zip(&mut tallies) {
                 let [outputs, truth, lower, upper] = ["pred_", "", "lower_", "upper_"]
                     .map(|p| file.numbers(&batch, &format!("{p}{target}")));
@@ -113,7 +115,7 @@ impl Metrics {
         for (target, own) in file.targets.iter().zip(&tallies).filter(|(_, own)| !own.is_empty()) {
             self.add_figures(own.values(), Some(target), None);
         }
-        if file.place("horizon").is_some() {
+        if file.is_forecast() {
             self.task = "forecast";
             let mut by_horizon: BTreeMap<usize, Vec<&Tally>> = BTreeMap::new();
             all.iter().for_each(|(_, horizon, tally)| {

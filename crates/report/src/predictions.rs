@@ -40,13 +40,19 @@ impl<'a> Predictions<'a> {
             );
         }
         read.extend(classes.iter().map(|class| (format!("score_{class}"), ColumnType::Number)));
-        read.retain(|(name, _)| stored_name(table, name).is_some());
+        let mut seen = std::collections::HashSet::new();
+        read.retain(|(name, _)| stored_name(table, name).is_some() && seen.insert(name.clone()));
         Ok(Self { table, targets, classes, read })
     }
 
     /// The task that the file's metadata names, if it has any.
     pub fn stated_task(&self) -> Option<&'a str> {
         self.table.provenance()?.settings["task"]["name"].as_str()
+    }
+
+    /// Whether there is a row per horizon. A target may have that column's name too.
+    pub fn is_forecast(&self) -> bool {
+        self.place("horizon").is_some() && !self.targets.iter().any(|target| target == "horizon")
     }
 
     /// The place of the column `name` in each batch.

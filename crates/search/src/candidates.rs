@@ -202,7 +202,13 @@ impl Sizes {
         let short = (2 * horizon).max(24);
         let long = (3 * horizon).max(336).min(self.length / 8).max(short);
         let per_column = |tables| Fields { per_column: true, ..stack(tables) };
-        let mut all = vec![("linear", per_column(vec![alone.delay(short)]))];
+        let mut changes = alone.delay(short);
+        changes.wiring.view = ViewSpec::Difference;
+        let relative = ReadoutSpec { relative: true, ..ReadoutSpec::default() };
+        let mut all = vec![
+            ("linear on changes", Fields { readout: relative, ..per_column(vec![changes]) }),
+            ("linear", per_column(vec![alone.delay(short)])),
+        ];
         if alone.delay(long) != alone.delay(short) {
             all.push(("linear, long", per_column(vec![alone.delay(long)])));
         }

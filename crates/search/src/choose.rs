@@ -114,7 +114,7 @@ pub fn comparison(
             Ok(trained) => {
                 add(name, &trained.validation, (Some(index) == chosen).then(|| "chosen".into()))
             }
-            Err(_) => add(name, &Scores::default(), Some("does not suit this data".into())),
+            Err(error) => add(name, &Scores::default(), Some(error.cause())),
         }
     }
     table

@@ -131,6 +131,11 @@ impl Grid {
         options(&self.template.slots[axis[0]]).len()
     }
 
+    /// Whether its trials are pointless without test data.
+    pub fn needs_test(&self) -> bool {
+        self.free_run.is_some()
+    }
+
     /// The number of points.
     pub fn points(&self) -> usize {
         self.axes.iter().map(|axis| self.length(axis)).product()
@@ -174,7 +179,12 @@ impl Grid {
             let setting: Vec<&Cell> =
                 varied.iter().chain(&["layer"]).map(|name| trials.get(row, name)).collect();
             let (errors, _) = settings.entry(format!("{setting:?}")).or_insert((Vec::new(), row));
-            errors.push(trials.get(row, "train_nrmse").number().unwrap_or(f64::INFINITY));
+            errors.push(
+                ["train_nrmse", "validation_nrmse"]
+                    .iter()
+                    .find_map(|name| trials.get(row, name).number())
+                    .unwrap_or(f64::INFINITY),
+            );
         }
         let means = settings.into_values().map(|(errors, row)| (sor_eval::mean(errors), row));
         let lacking = || {
@@ -183,7 +193,10 @@ impl Grid {
                 self.name
             ))
         };
-        let (_, best) = means.min_by(|a, b| a.0.total_cmp(&b.0)).ok_or_else(lacking)?;
+        let (_, best) = means
+            .filter(|(mean, _)| mean.is_finite())
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .ok_or_else(lacking)?;
         for slot in self.template.slots.iter_mut().filter(|slot| slot.name != "seed") {
             let found = trials.get(best, &slot.name);
             let is_best = |value: &&Value| {

@@ -78,6 +78,15 @@ impl Space {
                     .into(),
             ));
         }
+        if let Some(key) = template
+            .varied()
+            .into_iter()
+            .find(|key| ["forgetting", "interval", "washout"].contains(key))
+        {
+            return Err(Error::Spec(format!(
+                "validation cannot tell which `{key}` is best; compare its values with a sweep"
+            )));
+        }
         let dimension = |slot: &crate::template::Slot| {
             dimension(&slot.key, &slot.options)
                 .map_err(|cause| Error::Spec(format!("`{}`: {cause}", slot.name)))
@@ -141,7 +150,7 @@ impl Space {
 }
 
 fn dimension(key: &str, options: &Value) -> std::result::Result<Dimension, String> {
-    const COUNTS: [&str; 11] = [
+    const COUNTS: [&str; 10] = [
         "units",
         "epochs",
         "lattice_columns",
@@ -152,7 +161,6 @@ fn dimension(key: &str, options: &Value) -> std::result::Result<Dimension, Strin
         "copies",
         "dilation",
         "octaves",
-        "washout",
     ];
     if let Value::Array(options) = options {
         return if options.is_empty() {

@@ -223,15 +223,8 @@ impl Run<'_> {
                 Err(error) => vec![(None, Err(error.clone()))],
             };
             for (layer, result) in results {
-                // A message names the data by its path, which a file of results must not hold.
-                let reason = |error: sor_train::Error| {
-                    error.to_string().replace(
-                        &subject.problem.dataset().path().display().to_string(),
-                        &subject.name,
-                    )
-                };
                 let figures =
-                    result.unwrap_or_else(|error| named([("error", reason(error).into())]));
+                    result.unwrap_or_else(|error| named([("error", error.cause().into())]));
                 rows.push((
                     trial,
                     [about.clone(), named([("layer", layer.into())]), figures].concat(),

@@ -187,11 +187,7 @@ impl Search<'_> {
         };
         let loss = match self.known.get(&self.key_of(&point, seed)).copied().map_or_else(run, Ok) {
             Ok(loss) if loss.is_nan() => Err("there is too little data to validate on".into()),
-            loss => loss.map_err(|error| {
-                error
-                    .to_string()
-                    .replace(&self.problem.dataset().path().display().to_string(), "the data")
-            }),
+            loss => loss.map_err(|error| error.cause()),
         };
         self.context.advance(1);
         Trial { point, seed, loss }

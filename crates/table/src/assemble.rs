@@ -14,6 +14,7 @@ use crate::{Batch, Chunk, ColumnType, Result, Roles, Table, Targets};
 
 /// States are `f32`, and readouts sum squares.
 const LARGEST_VALUE: f64 = 1e30;
+const RECENT_SEQUENCES: usize = 10_000;
 
 /// What a pass over a dataset came across.
 #[derive(Clone, Debug, Default)]
@@ -39,8 +40,10 @@ pub(crate) struct Plan {
     pub labels: bool,
     pub sequence: Option<(usize, ColumnType)>,
     pub time: Option<usize>,
+    /// A second column of times, in case the date and the time of day are apart.
+    clock: Option<usize>,
     /// Whether a missing input takes the value before it.
-    pub fills: bool,
+    fills: bool,
 }
 
 impl Plan {
@@ -61,14 +64,23 @@ impl Plan {
                 ColumnType::Text
             }
         };
+        let time = roles.time.as_ref().and_then(|name| table.find(name));
+        let is_time = |column: &usize| holds(*column) == ColumnType::Time;
+        let beside =
+            time.filter(is_time).into_iter().flat_map(|time| [time + 1, time.wrapping_sub(1)]);
         Ok(Self {
+            clock: beside.filter(|&column| column < table.columns().len()).find(is_time),
             inputs: roles.inputs.iter().map(|name| table.require(name)).collect::<Result<_>>()?,
             labels: labels && !targets.is_empty() && targets.iter().all(Option::is_some),
             targets: if labels && targets.contains(&None) { Vec::new() } else { targets },
             sequence: sequence.map(|column| (column, as_read(column))),
-            time: roles.time.as_ref().and_then(|name| table.find(name)),
+            time,
             fills: true,
         })
+    }
+
+    pub fn without_filling(&self) -> Self {
+        Self { fills: false, ..self.clone() }
     }
 
     /// The inputs, the targets that are there, the sequence and the time.
@@ -78,7 +90,8 @@ impl Plan {
         let mut wanted: Vec<_> = self.inputs.iter().map(|&c| (c, ColumnType::Number)).collect();
         wanted.extend(self.targets.iter().flatten().map(|&c| (c, target)));
         wanted.extend(self.sequence);
-        wanted.extend(self.time.map(|c| (c, table.columns()[c].holds)));
+        wanted
+            .extend(self.clock.into_iter().chain(self.time).map(|c| (c, table.columns()[c].holds)));
         wanted
     }
 }
@@ -92,8 +105,8 @@ pub(crate) struct Assembler<'a> {
     next_step: usize,
     last_inputs: Vec<f64>,
     last_sequence: Option<String>,
-    /// Sequences that have ended. A stream keeps none, so that its memory stays constant.
-    ended: Option<HashSet<String>>,
+    /// Sequences that have ended. A stream keeps only recent ones, so that its memory stays constant.
+    ended: HashSet<String>,
     /// Whether identifiers are whole numbers, as the first one decides.
     numbered: Option<bool>,
 }
@@ -108,7 +121,7 @@ impl<'a> Assembler<'a> {
             next_step: 0,
             last_inputs: vec![f64::NAN; plan.inputs.len()],
             last_sequence: None,
-            ended: (!table.is_stream()).then(HashSet::new),
+            ended: HashSet::new(),
             numbered: None,
         }
     }
@@ -118,10 +131,11 @@ impl<'a> Assembler<'a> {
         let first_target = plan.inputs.len();
         let after_targets = first_target + plan.targets.iter().flatten().count();
         let (sequence, steps) = self.sequences(batch, after_targets)?;
-        let time = plan.time.and(batch.columns.last().cloned());
-        if let Some(time) = &time {
-            self.time.see(batch, time, &steps);
-        }
+        let clock = plan.clock.map(|_| &*batch.columns[batch.columns.len() - 2]);
+        let time = plan
+            .time
+            .and(batch.columns.last())
+            .map(|times| self.time.read(batch, times, clock, &steps));
 
         let (mut inputs, complete) =
             self.numbers(batch, 0, plan.inputs.iter().copied().map(Some))?;
@@ -273,9 +287,11 @@ impl<'a> Assembler<'a> {
         }
         let last = self.last_sequence.replace(id.into());
         (self.next_step, self.findings.sequences) = (0, self.findings.sequences + 1);
-        let Some(ended) = &mut self.ended else { return Ok(()) };
-        ended.extend(last);
-        match ended.contains(id) {
+        if self.table.is_stream() && self.ended.len() >= RECENT_SEQUENCES {
+            self.ended.clear();
+        }
+        self.ended.extend(last);
+        match self.ended.contains(id) {
             true => Err(format!(
                 "sequence {} resumes after another; sort the rows by sequence, then by time",
                 quoted(id)

@@ -190,7 +190,7 @@ impl Dataset {
             |chunk: Result<Chunk>| writer.write(&chunk.inspect(|chunk| advance(chunk.rows()))?);
         match &self.file {
             Some((table, plan)) => {
-                overlapped(self.pass(table, &Plan { fills: false, ..plan.clone() }), write)?;
+                overlapped(self.pass(table, &plan.without_filling()), write)?;
             }
             None => self.chunks().try_for_each(write)?,
         }

@@ -31,6 +31,11 @@ impl Error {
         Self { closed_pipe, ..Self::new(path, format_args!("cannot be written: {error}")) }
     }
 
+    /// What went wrong, without where.
+    pub fn cause(&self) -> &str {
+        &self.cause
+    }
+
     /// Whether the reader of our output has gone away, which is no fault.
     pub fn is_closed_pipe(&self) -> bool {
         self.closed_pipe

@@ -24,6 +24,7 @@ mod assemble;
 mod chunk;
 mod dataset;
 mod error;
+mod guess;
 mod overlap;
 mod provenance;
 mod read;

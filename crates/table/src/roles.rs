@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-use crate::error::{listed, quoted};
+use crate::error::listed;
 use crate::{ColumnType, DateOrder, Error, Kind, Result, Table};
 
 /// The columns that a user names. Whatever is left empty is worked out from the file.
@@ -117,7 +117,7 @@ pub(crate) fn resolve(
     if !selection.inputs.is_empty() {
         roles.inputs = expand(table, &selection.inputs)?;
     } else if stored.is_none() {
-        ignored = choose_inputs(table, &mut roles)?;
+        ignored = crate::guess::inputs_and_time(table, &mut roles)?;
     }
     if roles.time.is_none() {
         roles.time = table.columns().iter().position(|c| c.holds == ColumnType::Time).map(name);
@@ -202,117 +202,4 @@ fn expand(table: &Table, patterns: &[String]) -> Result<Vec<String>> {
         }
     }
     Ok(names)
-}
-
-/// Makes inputs of the numeric columns that measure something, and returns the rest.
-fn choose_inputs(table: &Table, roles: &mut Roles) -> Result<Vec<String>> {
-    const SAMPLED_ROWS: usize = 1000;
-    let columns = table.columns();
-    if roles.time.is_none() {
-        roles.time = columns.iter().find(|c| c.holds == ColumnType::Time).map(|c| c.name.clone());
-    }
-    let placed: Vec<String> = roles.sequence.iter().chain(&roles.time).cloned().collect();
-    let mut ignored = Vec::new();
-    let mut numeric = Vec::new();
-    for (index, column) in columns.iter().enumerate() {
-        let reason = match column.holds {
-            _ if placed.contains(&column.name) || column.name.eq_ignore_ascii_case("step") => {
-                continue;
-            }
-            _ if roles.targets.contains(&column.name) => {
-                // Targets keep their place among the inputs, for a forecast.
-                numeric.extend((column.holds == ColumnType::Number).then_some(index));
-                continue;
-            }
-            ColumnType::Number if names_an_identifier(&column.name) => "an index or identifier",
-            ColumnType::Number => {
-                numeric.push(index);
-                continue;
-            }
-            ColumnType::Text => "text",
-            ColumnType::Time => "dates",
-            ColumnType::Other => "no numbers",
-        };
-        ignored.push(format!("{} ({reason})", quoted(&column.name)));
-    }
-    let wanted = numeric.iter().map(|&index| (index, ColumnType::Number)).collect();
-    let sample = table.read_rows(wanted, SAMPLED_ROWS).next().transpose()?;
-    for (place, name) in numeric.iter().map(|&index| &columns[index].name).enumerate() {
-        let values = sample.as_ref().map_or(&[][..], |sample| sample.numbers(place));
-        let only_choice = numeric.len() == 1 || roles.targets.contains(name);
-        if !only_choice && is_time(name, values) {
-            match roles.time {
-                None if mostly(values, |gap| gap >= 0.0) => roles.time = Some(name.clone()),
-                _ => ignored.push(format!("{} (times)", quoted(name))),
-            }
-        } else if !only_choice && is_counter(values) {
-            ignored.push(format!("{} (it counts the rows)", quoted(name)));
-        } else {
-            roles.inputs.push(name.clone());
-        }
-    }
-    Ok(ignored)
-}
-
-fn words(name: &str) -> Vec<String> {
-    name.split(|c: char| !c.is_alphanumeric())
-        .filter(|w| !w.is_empty())
-        .map(str::to_lowercase)
-        .collect()
-}
-
-fn names_an_identifier(name: &str) -> bool {
-    const NAMES: [&str; 9] = [
-        "index",
-        "idx",
-        "row",
-        "rowid",
-        "rownames",
-        "row names",
-        "unnamed 0",
-        "level 0",
-        "subject",
-    ];
-    let words = words(name);
-    let camel = name
-        .strip_suffix("ID")
-        .or(name.strip_suffix("Id"))
-        .is_some_and(|stem| stem.ends_with(char::is_lowercase));
-    camel
-        || words.is_empty()
-        || words.iter().any(|word| word == "id" || word == "uuid")
-        || name.starts_with("__index_level_")
-        || NAMES.contains(&&*words.join(" "))
-}
-
-/// Whether nine in ten of the gaps between neighbouring values pass `test`.
-fn mostly(values: &[f64], test: impl Fn(f64) -> bool) -> bool {
-    let passing = values.windows(2).filter(|pair| test(pair[1] - pair[0])).count();
-    values.len() > 1 && 10 * passing >= 9 * (values.len() - 1)
-}
-
-fn is_time(name: &str, values: &[f64]) -> bool {
-    const CERTAIN: [&str; 4] = ["time", "timestamp", "date", "datetime"];
-    const LIKELY: [&str; 12] = [
-        "t", "ts", "epoch", "elapsed", "year", "day", "sec", "secs", "seconds", "ms", "millis",
-        "unixtime",
-    ];
-    let words = words(name);
-    let hints = words.iter().any(|word| CERTAIN.contains(&&**word) || LIKELY.contains(&&**word));
-    let rises = values.is_sorted() && values.first() < values.last();
-    // `T` is as often a temperature, which repeats its value where a clock does not.
-    let ticks = mostly(values, |gap| gap > 0.0) && (rises || name != "T");
-    let since_1970 = values.len() > 4 && values.iter().all(|&value| value > 1e9);
-    matches!(&words[..], [word] if CERTAIN.contains(&&**word))
-        || hints && (ticks || words == ["year"] && rises)
-        || since_1970 && rises
-}
-
-/// Whole numbers that mostly rise by one, or any values that always rise by the same amount.
-fn is_counter(values: &[f64]) -> bool {
-    let [first, second, _, _, _, ..] = *values else { return false };
-    let even =
-        |pair: &[f64]| (pair[1] - pair[0] - (second - first)).abs() <= 1e-6 * (second - first);
-    let whole = values.iter().all(|value| value.fract() == 0.0);
-    second > first && values.windows(2).all(even) || whole && mostly(values, |gap| gap == 1.0)
 }

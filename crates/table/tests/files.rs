@@ -156,6 +156,12 @@ fn faults_are_named_with_their_line() {
         "day,x\n2024-01-04,5\n2024-01-03,2\n2024-01-02,3\n2024-01-01,3\n",
         "oldest first",
     );
+    assert_refused("a.csv", "Year,x\n2023,5\n2022,2\n2021,3\n2020,3\n", "oldest first");
+    assert_refused(
+        "a.csv",
+        "time,store,x\n1,7,5\n1,8,2\n2,7,3\n2,8,1\n3,7,4\n3,8,9\n",
+        "a row for each \"store\" at each time",
+    );
     assert_refused("a.parquet", "PAR1 and no more", "truncated");
     assert_refused(
         "a.ts",
@@ -206,6 +212,8 @@ fn time_continues_by_its_usual_step() {
             ["2024-01-02T00:00:00", "2024-01-02T00:30:00"],
         ),
         (["0.5", "1", "1.5"], ["2.0", "2.5"]),
+        (["20240128", "20240129", "20240130"], ["2024-01-31T00:00:00", "2024-02-01T00:00:00"]),
+        (["2023", "2023", "2024"], ["", ""]),
     ] {
         let rows = read(format!("time,x\n{},4\n{},2\n{},3\n", past[0], past[1], past[2])).rows;
         assert_eq!(times(&continue_times(&rows.time.unwrap(), 2)), future);
@@ -213,18 +221,38 @@ fn time_continues_by_its_usual_step() {
 }
 
 #[test]
+fn calendars_are_read_as_people_keep_them() {
+    let rows = (0..60)
+        .map(|n| format!("{}.01.2024;{:02}:00;{};{}\n", 13 + n / 24, n % 24, n % 24, n * n % 7));
+    let hourly = read(format!("Date;Time;hour;x\n{}", rows.collect::<String>()));
+    assert_eq!(hourly.roles.inputs, ["hour", "x"]);
+    assert_eq!(times(&continue_times(&hourly.rows.time.unwrap(), 1)), ["2024-01-15T12:00:00"]);
+
+    let weekdays = read(format!(
+        "day,x\n{}",
+        [5, 8, 9, 10, 11, 12].map(|day| format!("2024-01-{day:02},{}\n", day % 3)).concat()
+    ));
+    assert_eq!(times(&continue_times(&weekdays.rows.time.unwrap(), 1)), ["2024-01-15T00:00:00"]);
+}
+
+#[test]
 fn a_folder_of_parts_reads_in_numeric_order() {
     let folder = tempfile::tempdir().unwrap();
     for part in [10, 2, 1] {
-        let output = Output::create(&folder.path().join(format!("part-{part}.parquet"))).unwrap();
+        std::fs::create_dir(folder.path().join(format!("store={part}"))).unwrap();
+        let output =
+            Output::create(&folder.path().join(format!("store={part}/0.parquet"))).unwrap();
         Dataset::from_arrays(array![[f64::from(part)]], Array2::zeros((1, 0)))
             .import(output, drop)
             .unwrap();
     }
     std::fs::write(folder.path().join("_SUCCESS"), "").unwrap();
+    let found =
+        open(folder.path(), &Selection { sequence: Some("store".into()), ..Selection::default() })
+            .unwrap();
     assert_eq!(
-        open(folder.path(), &Selection::default()).unwrap().rows.inputs,
-        array![[1.0], [2.0], [10.0]]
+        (found.rows.inputs.into_owned(), found.findings.sequences),
+        (array![[1.0], [2.0], [10.0]], 3)
     );
 }
 

@@ -27,13 +27,16 @@ pub(crate) struct Encoding {
     /// For a forecast, the input that each target is.
     pub fed_back: Vec<usize>,
     pub per_column: bool,
+    pub relative: bool,
 }
 
 impl Encoding {
     pub fn new(problem: &Problem, reservoir: &Reservoir) -> Result<Self> {
         let (task, per_column) = (problem.task, reservoir.spec.per_column);
-        if per_column && task.horizon() == 0 {
-            return Err(Error::Spec("`per_column` is for forecasts alone".into()));
+        if (per_column || reservoir.spec.readout.relative) && task.horizon() == 0 {
+            return Err(Error::Spec(
+                "`per_column` and `readout.relative` are for forecasts alone".into(),
+            ));
         }
         let targets = problem.target_names().to_vec();
         let fed_back = Self::fed_back(task, &targets, &reservoir.roles.inputs)
@@ -53,6 +56,7 @@ impl Encoding {
             scale: summaries.iter().map(|target| target.scale()).collect(),
             fed_back,
             per_column,
+            relative: reservoir.spec.readout.relative,
         };
         encoding.check_size().map_err(|cause| Error::data(problem.dataset, cause))?;
         Ok(encoding)
@@ -73,15 +77,24 @@ impl Encoding {
     }
 
     pub fn check_size(&self) -> std::result::Result<(), String> {
-        let outputs = self.task.horizon().max(1) as f64 * self.targets_of(0).len() as f64;
-        if outputs <= limits::OUTPUTS as f64 {
-            return Ok(());
+        let ahead = self.task.horizon().max(1) as f64;
+        let sizes = [
+            (self.targets_of(0).len(), limits::OUTPUTS),
+            (self.mean.len(), limits::OUTPUTS_PER_COLUMN),
+        ];
+        match sizes
+            .map(|(targets, limit)| (ahead * targets as f64, limit))
+            .into_iter()
+            .find(|(outputs, limit)| *outputs > *limit as f64)
+        {
+            None => Ok(()),
+            Some((outputs, limit)) => {
+                let need = limits::would_need(outputs * 8.0 * 4096.0);
+                Err(format!(
+                    "the targets times the horizon make {outputs} outputs, and the limit is {limit}; {need}"
+                ))
+            }
         }
-        let need = limits::would_need(outputs * 8.0 * 16_384.0);
-        Err(format!(
-            "the targets times the horizon make {outputs} outputs, and the limit is {}; {need}",
-            limits::OUTPUTS
-        ))
     }
 
     /// The input columns of each run of the stack.
@@ -119,12 +132,22 @@ impl Encoding {
             .collect()
     }
 
-    /// The class of each row, matching letter case only where that is needed to tell classes apart.
+    /// The class of each row. A label that is no class is tried in any letter case, and then as
+    /// another word for true or false.
     pub fn codes(&self, chunk: &Chunk) -> Vec<usize> {
         let find = |label: &str| {
             let exact = self.classes.iter().position(|class| class == label);
             let alike = || self.classes.iter().position(|class| class.eq_ignore_ascii_case(label));
-            exact.or_else(alike).unwrap_or(self.classes.len())
+            let synonym = || {
+                let is_in = |words: &[&str], label: &str| {
+                    words.iter().any(|word| word.eq_ignore_ascii_case(label))
+                };
+                let words = [["0", "false", "no"], ["1", "true", "yes"]]
+                    .into_iter()
+                    .find(|words| is_in(words, label))?;
+                self.classes.iter().position(|class| is_in(&words, class))
+            };
+            exact.or_else(alike).or_else(synonym).unwrap_or(self.classes.len())
         };
         let mut last = (None, UNLABELLED);
         let code = |row| {
@@ -155,6 +178,7 @@ pub(crate) struct Truth<'a> {
     pub steps: &'a [usize],
     pub codes: Vec<usize>,
     values: ndarray::ArcArray2<f64>,
+    inputs: ndarray::ArrayView2<'a, f64>,
     complete: bool,
 }
 
@@ -162,7 +186,14 @@ impl<'a> Truth<'a> {
     pub fn new(encoding: &'a Encoding, chunk: &'a Chunk) -> Self {
         let values = encoding.values(chunk);
         let complete = !values.sum().is_nan();
-        Self { encoding, steps: chunk.steps(), codes: encoding.codes(chunk), values, complete }
+        Self {
+            encoding,
+            steps: chunk.steps(),
+            codes: encoding.codes(chunk),
+            values,
+            inputs: chunk.inputs.view(),
+            complete,
+        }
     }
 
     /// How many of the steps that `row` should forecast lie within its sequence.
@@ -241,6 +272,12 @@ impl<'a> Truth<'a> {
         }
         let (mean, gain) = (encoding.mean[k], encoding.scale[k].recip());
         wanted.iter_mut().for_each(|wanted| *wanted = (*wanted - mean) * gain);
+        for (wanted, &row) in wanted.iter_mut().zip(rows).take_while(|_| encoding.relative) {
+            *wanted -= crate::reservoir::scale::<f64>(
+                self.inputs[[row, encoding.fed_back[k]]],
+                [mean, mean, gain],
+            );
+        }
     }
 
     /// Target `k` at `gap`, on a line between its nearest known values in the horizon of `row`.

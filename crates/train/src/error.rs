@@ -19,6 +19,14 @@ pub enum Error {
 pub type Result<T> = std::result::Result<T, Error>;
 
 impl Error {
+    /// The message without the file's path, which results must not hold.
+    pub fn cause(&self) -> String {
+        match self {
+            Self::Spec(cause) => cause.clone(),
+            Self::File(error) => error.cause().into(),
+        }
+    }
+
     pub(crate) fn data(dataset: &Dataset, cause: impl Display) -> Self {
         sor_table::Error::new(dataset.path(), cause).into()
     }

@@ -17,6 +17,8 @@ pub(crate) const HISTORY: f64 = 1.6e7;
 pub(crate) const UNKNOWNS: usize = 8192;
 /// Outputs: targets, classes, or targets times the horizon.
 pub(crate) const OUTPUTS: usize = 10_000;
+/// The same over all columns, where each has a run of its own.
+pub(crate) const OUTPUTS_PER_COLUMN: usize = 1_000_000;
 pub(crate) const CLASSES: usize = 1000;
 
 pub(crate) fn would_need(bytes: f64) -> String {

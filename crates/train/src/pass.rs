@@ -10,7 +10,7 @@ use crate::{Context, Reservoir, Result};
 
 /// What a caller may hold for the rows of one window.
 const HELD_BYTES: usize = 24 << 20;
-const LEAST_WINDOW: usize = 2048;
+const LEAST_WINDOW: usize = 128;
 
 /// Some rows of a dataset.
 pub(crate) struct Window {

@@ -7,7 +7,7 @@ use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 use sor_table::{Chunk, Dataset, Targets};
 
-use crate::spec::{LayerKind, LayerSpec};
+use crate::spec::{LayerKind, LayerSpec, ReadoutSpec};
 use crate::{Error, Result, Spec, limits};
 
 /// Labels that mean that nothing is happening.
@@ -128,28 +128,39 @@ pub struct Problem<'a> {
     pub(crate) starts: Vec<usize>,
     pub(crate) labelled: Labelled,
     events: usize,
+    /// Whether one label ever follows another directly.
+    labels_meet: bool,
 }
 
-/// Where the rows with targets lie: every `stride`th of them.
+/// Where the rows with targets lie: one from each `stride` of them.
 #[derive(Debug)]
 pub(crate) struct Labelled {
     pub count: usize,
     stride: usize,
     rows: Vec<usize>,
+    /// The count at which the next row is taken.
+    next: usize,
+}
+
+/// A scrambled `index`. Evenly spaced samples would fall in step with sequences of equal length.
+fn jitter(index: usize) -> usize {
+    let mixed = (index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    ((mixed ^ mixed >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32) as usize
 }
 
 impl Labelled {
     const KEPT: usize = 4096;
 
     fn add(&mut self, row: usize) {
-        if self.count & (self.stride - 1) == 0 {
+        if self.count == self.next {
             self.rows.push(row);
+            if self.rows.len() == Self::KEPT {
+                self.rows = self.rows.chunks(2).map(|pair| pair[jitter(pair[0]) % 2]).collect();
+                self.stride *= 2;
+            }
+            self.next = self.rows.len() * self.stride + jitter(row) % self.stride;
         }
         self.count += 1;
-        if self.rows.len() == Self::KEPT {
-            self.rows = self.rows.iter().copied().step_by(2).collect();
-            self.stride *= 2;
-        }
     }
 
     /// A sample of the rows, in order and evenly spread, and how many rows each stands for.
@@ -172,6 +183,16 @@ impl<'a> Problem<'a> {
             return Err(Error::Spec("the horizon must be at least 1".into()));
         }
         let problem = Self::survey(dataset, task)?;
+        let has_background =
+            problem.classes.iter().any(|class| BACKGROUNDS.contains(&&*class.to_lowercase()));
+        if task == Task::Detect
+            && !has_background
+            && !problem.labels_meet
+            && (1..problem.rows()).contains(&problem.labelled.count)
+        {
+            let cause = "has labels only in stretches between blanks; if a blank means no event, fill the blanks with `none`";
+            return Err(Error::data(dataset, cause));
+        }
         if task.has_labels() && problem.classes.len() < 2 {
             let cause = format_args!(
                 "its labels are {:?}, and learning needs at least two classes",
@@ -200,8 +221,8 @@ impl<'a> Problem<'a> {
         let roles = dataset.roles();
         let (mut inputs, mut targets) =
             (Moments::new(roles.inputs.len()), Moments::new(roles.targets.len()));
-        let mut labelled = Labelled { count: 0, stride: 1, rows: Vec::new() };
-        let (mut starts, mut rows) = (Vec::new(), 0);
+        let mut labelled = Labelled { count: 0, stride: 1, rows: Vec::new(), next: 0 };
+        let (mut starts, mut rows, mut labels_meet) = (Vec::new(), 0, false);
         let (mut counts, mut last_label) = (HashMap::new(), None);
         for chunk in dataset.chunks() {
             let chunk = chunk?;
@@ -225,6 +246,10 @@ impl<'a> Problem<'a> {
             };
             rayon::join(&mut places, || targets.add(chunk.targets.view()));
             rows += chunk.rows();
+            let meets = |row: usize| {
+                chunk.label(row - 1).zip(chunk.label(row)).is_some_and(|(a, b)| a != b)
+            };
+            labels_meet = labels_meet || chunk.labels.is_some() && (1..chunk.rows()).any(meets);
             count_labels(&chunk, &mut counts, &mut last_label);
             if counts.len() > limits::CLASSES {
                 let cause = format_args!(
@@ -243,7 +268,7 @@ impl<'a> Problem<'a> {
         };
         let classes = order_classes(&counts, task);
         let events = classes.iter().skip(1).map(|class| counts[class].runs).sum();
-        Ok(Self { dataset, task, inputs, targets, classes, starts, labelled, events })
+        Ok(Self { dataset, task, inputs, targets, classes, starts, labelled, events, labels_meet })
     }
 
     /// The data.
@@ -286,6 +311,9 @@ impl<'a> Problem<'a> {
     /// the sequences are short.
     pub fn washout(&self, spec: &Spec) -> Result<usize> {
         let readout = &spec.readout;
+        if self.task.horizon() == 0 && readout.interval != ReadoutSpec::default().interval {
+            return Err(Error::Spec("`readout.interval` is for forecasts alone".into()));
+        }
         if self.task == Task::Classify {
             let cause = "a classifier pools whole sequences, so it takes no `readout.washout`, `average` or `forgetting`";
             let per_step =

@@ -178,7 +178,7 @@ impl Tally {
                 }
                 .scores();
             }
-            (Task::Detect, _) => vec![("nrmse", 1.0), ("f1", 0.0), ("accuracy", share(0))],
+            (Task::Detect, _) => vec![("nrmse", 1.0), ("f1", 0.0), ("recall", 0.0)],
             (Task::Classify, _) => vec![
                 ("nrmse", 1.0),
                 ("accuracy", (0..self.errors.len()).map(share).fold(0.0, f64::max)),

@@ -344,6 +344,7 @@ impl Arrays<'_> {
             mean: self.take(0, "target_mean", &[numeric])?,
             scale: self.take(0, "target_scale", &[numeric])?,
             per_column,
+            relative: spec.relative,
         };
         encoding.check_size().map_err(|cause| self.fault(cause))?;
 
@@ -354,7 +355,7 @@ impl Arrays<'_> {
         let w_out = self.matrix(0, "w_out", [encoding.outputs(), 1 + features])?;
         let weights =
             Mat::from_fn(features + 1, w_out.nrows(), |j, k| w_out[[k, (j + 1) % (features + 1)]]);
-        let mut pooling = || {
+        let mut pooling = || -> Result<Pooling> {
             let thresholds =
                 self.take(0, "pool_thresholds", &[units, THRESHOLDS])?.as_chunks().0.to_vec();
             Ok(Pooling {
@@ -363,10 +364,7 @@ impl Arrays<'_> {
                 scale: self.take(0, "pool_scale", &[features])?,
             })
         };
-        let pooling = (task == Task::Classify)
-            .then(&mut pooling)
-            .transpose()
-            .map_err(|error: crate::Error| error)?;
+        let pooling = (task == Task::Classify).then(&mut pooling).transpose()?;
         let inverse =
             spec.forgetting.map(|_| self.matrix(0, "inverse", [features + 1; 2])).transpose()?;
         let count = |applies: bool| if applies { encoding.columns() } else { 0 };

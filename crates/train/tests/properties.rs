@@ -211,6 +211,7 @@ fn no_key_is_accepted_and_ignored() {
                 "washout = 3",
                 "ridge = 5.0",
                 "average = true",
+                "relative = true",
                 "interval = 0.5",
                 "forgetting = 0.99",
             ],

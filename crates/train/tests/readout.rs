@@ -101,7 +101,7 @@ fn forgetting_follows_a_change_and_survives_a_still_input() {
     let model = trained(
         &Dataset::from_arrays(before.clone(), before.dot(&ndarray::array![[2.0], [1.0]])),
         Task::Regress,
-        "[readout]\nridge = 0.01\nforgetting = 0.95",
+        "[readout]\nridge = 1e6\nforgetting = 0.95",
     )
     .model;
     let found = model.outputs(&after, &Context::default()).unwrap();
@@ -139,6 +139,74 @@ fn a_forecast_continues_an_oscillation_far_past_its_horizon() {
             1e-4,
         );
     }
+}
+
+#[test]
+fn a_relative_forecast_shrinks_to_the_last_value() {
+    let mut walk = noise(800, 2, "walk");
+    walk.accumulate_axis_inplace(Axis(0), |before, next| *next += before);
+    let data = Dataset::from_arrays(walk.clone(), Array2::zeros((800, 0)));
+    for per_column in [false, true] {
+        let model = trained(
+            &data,
+            Task::Forecast { horizon: 1 },
+            &format!("per_column = {per_column}\n[readout]\nrelative = true\nridge = 1e12"),
+        )
+        .model;
+        assert_close(model.outputs(&data, &Context::default()).unwrap().view(), walk.view(), 0.06);
+    }
+}
+
+#[test]
+fn sequences_whose_length_is_a_power_of_two_are_validated() {
+    let sequence = |k: i64| {
+        let x = noise(32, 1, &k.to_string());
+        Chunk::new(k, 0, x.clone(), x.pow2())
+    };
+    let data = Dataset::from_chunks(&(0..4200).map(sequence).collect::<Vec<_>>());
+    assert!(
+        trained(&data, Task::Regress, "[[layer]]\nkind = 'delay'\nlags = 3\ndegree = 2").loss
+            < 1e-3
+    );
+}
+
+#[test]
+fn folds_hold_every_class_when_the_file_cycles_through_them() {
+    let sequence = |k: usize| {
+        let x = Array2::from_shape_fn((4, 5), |(_, channel)| f64::from(channel == k % 5))
+            + 0.1 * noise(4, 5, &k.to_string());
+        Chunk::new(k as i64, 0, x, Array2::zeros((4, 0)))
+            .with_labels([["a", "b", "c", "d", "e"][k % 5]; 4])
+    };
+    let data = Dataset::from_chunks(&(0..200).map(sequence).collect::<Vec<_>>());
+    assert_eq!(trained(&data, Task::Classify, "").validation.get("accuracy"), 1.0);
+}
+
+/// 1000 rows have cuts at every 200th, with gaps of 25 rows on either side.
+#[test]
+fn validation_neither_fits_nor_scores_the_gaps_between_folds() {
+    let (x, y) = (noise(1000, 30, "x"), noise(1000, 1, "y"));
+    let folds = [0..175, 225..375, 425..575, 625..775, 825..1000];
+    let error = |held: &std::ops::Range<usize>| {
+        let rest: Vec<usize> =
+            folds.iter().filter(|fold| *fold != held).cloned().flatten().collect();
+        let outputs = ridge(
+            x.select(Axis(0), &rest).view(),
+            y.select(Axis(0), &rest).view(),
+            0.7,
+            x.slice(s![held.clone(), ..]),
+        );
+        (outputs - y.slice(s![held.clone(), ..])).pow2().sum()
+    };
+    let expected = (folds.iter().map(error).sum::<f64>() / 800.0 / y.var(0.0)).sqrt();
+    let (data, spec) = (
+        Dataset::from_arrays(x.clone(), y.clone()),
+        PLAIN.replace("washout = 3", "").parse().unwrap(),
+    );
+    let found = validate(&Problem::new(&data, Task::Regress).unwrap(), &spec, &Context::default())
+        .unwrap()
+        .loss;
+    assert!((found - expected).abs() < 1e-9, "{found} and {expected}");
 }
 
 #[test]

@@ -67,6 +67,9 @@ impl Sweep {
             let trials = Records::read(&Table::open_own(path, &[Kind::Trials])?.0)?;
             grid = grid.at_best(&trials, &short_name(&self.data[0])).blame(path)?;
         }
+        if grid.needs_test() && self.test.is_empty() {
+            return Err(usage("the spec's [free_run] scores on test data; give it with --test"));
+        }
         let inputs = || self.data.iter().chain(&self.test);
         let output = Outputs::apart_from(inputs().chain([&self.spec]).chain(&self.best))
             .claim(&self.output)?;

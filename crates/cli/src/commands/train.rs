@@ -91,6 +91,11 @@ pub fn summarize(trained: &Trained, comparison: &Records, console: &Console) -> 
     if !comparison.rows().is_empty() {
         console.print(format_args!("On held-out training data:\n{comparison}"))?;
     }
+    if trained.validation.get("nrmse") > trained.baseline.get("nrmse")
+        && trained.model.classes().is_empty()
+    {
+        console.warn("the model does no better than the naive one on held-out data");
+    }
     let figures = [
         ("training nrmse", Cell::from(trained.train.get("nrmse"))),
         ("ridge", trained.model.ridge().into()),

@@ -16,7 +16,7 @@ pub(super) fn sections(table: &Table, name: &str) -> Result<Vec<Section>> {
     let mut add = |id: &str, title: &str, text: &str, figure| {
         sections.push(Section::new(id, format!("{name}: {title}"), text).showing(figure))
     };
-    if file.place("horizon").is_some() {
+    if file.is_forecast() {
         add(
             "forecasts",
             "forecasts",

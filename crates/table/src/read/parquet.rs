@@ -50,6 +50,11 @@ pub(crate) fn parts(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// The columns that a part's folders stand for, as in `store=A/part-0.parquet`.
+fn partitions(part: &Path) -> impl Iterator<Item = (&str, &str)> {
+    part.parent().into_iter().flatten().filter_map(|folder| folder.to_str()?.split_once('='))
+}
+
 /// The Parquet decoder panics on some damage, and returns an error on the rest.
 fn guarded<T, E: ToString>(
     path: &Path,
@@ -81,7 +86,12 @@ impl ParquetFiles {
         let fields = first.schema().fields().iter();
         let columns =
             fields.map(|f| Column { name: f.name().clone(), holds: holds(f.data_type()) });
-        let columns = columns.collect();
+        let mut columns: Vec<_> = columns.collect();
+        for (name, _) in partitions(files.parts[0].0.strip_prefix(path).unwrap_or(path)) {
+            if columns.iter().all(|column| column.name != name) {
+                columns.push(Column { name: name.into(), holds: ColumnType::Text });
+            }
+        }
         Ok((files, columns))
     }
 
@@ -129,20 +139,33 @@ fn read_part<'a>(
     wanted: &[(&'a str, ColumnType)],
     rows: usize,
 ) -> Result<Batches<'a>> {
+    let mut stored = Vec::new();
+    let mut constants = Vec::new();
+    for (place, &(name, to)) in wanted.iter().enumerate() {
+        match (
+            metadata.schema().index_of(name),
+            partitions(path).filter(|(key, _)| *key == name).last(),
+        ) {
+            (Ok(column), _) => stored.push((column, name, to)),
+            (_, Some((_, value))) => constants.push((place, name, value, to)),
+            _ => {
+                return Err(Error::new(
+                    path,
+                    format_args!("lacks the first part's column {}", quoted(name)),
+                ));
+            }
+        }
+    }
     let mut shares = Vec::new();
-    for share in wanted.chunks(wanted.len().div_ceil(rayon::current_num_threads()).max(1)) {
-        let index = |&(name, _): &(&str, _)| {
-            let lacking = |_| format!("lacks the first part's column {}", quoted(name));
-            metadata.schema().index_of(name).map_err(lacking).in_file(path)
-        };
-        let columns = share.iter().map(index).collect::<Result<Vec<_>>>()?;
+    for share in stored.chunks(stored.len().div_ceil(rayon::current_num_threads()).max(1)) {
+        let columns: Vec<_> = share.iter().map(|(column, ..)| *column).collect();
         shares.push((reader(path, metadata, &columns, rows)?, share.to_vec()));
     }
     let mut before = 0;
     let mut next = move || {
         let decoded = shares.par_iter_mut().map(|(reader, share)| {
             let Some(batch) = guarded(path, || reader.next().transpose())? else { return Ok(None) };
-            let column = |&(name, to): &(&str, ColumnType)| {
+            let column = |&(_, name, to): &(usize, &str, ColumnType)| {
                 let column = batch.column_by_name(name).expect("a projected column");
                 convert(column, to)
                     .map_err(|cause| unconvertible(path, before, name, column, cause))
@@ -151,7 +174,15 @@ fn read_part<'a>(
         });
         let decoded: Vec<Result<_>> = decoded.collect();
         let decoded = decoded.into_iter().collect::<Result<Option<Vec<_>>>>()?;
-        let Some(columns) = decoded.map(|shares| shares.concat()) else { return Ok(None) };
+        let Some(mut columns) = decoded.map(|shares| shares.concat()) else { return Ok(None) };
+        for &(place, name, value, to) in &constants {
+            let same: ArrayRef =
+                Arc::new(StringArray::from(vec![value; columns.first().map_or(0, |c| c.len())]));
+            columns.insert(
+                place,
+                convert(&same, to).map_err(|why| unconvertible(path, before, name, &same, why))?,
+            );
+        }
         let batch = Batch { columns, path: path.clone(), places: Places::RowsAfter(before) };
         if batch.columns.iter().any(|column| column.len() != batch.rows()) {
             return Err(Error::new(path, "is damaged: its columns differ in length"));
@@ -225,7 +256,7 @@ fn convert(column: &ArrayRef, to: ColumnType) -> std::result::Result<ArrayRef, U
             let filled = values.as_primitive::<Float64Type>().iter().map(|v| v.unwrap_or(f64::NAN));
             Ok(Arc::new(Float64Array::from_iter_values(filled)))
         }
-        // Dropping the zone keeps the instant, in UTC, and needs no database of zones.
+        // An instant is kept as UTC, which needs no database of zones.
         (ColumnType::Time, _) => {
             let zoneless = match column.data_type() {
                 DataType::Timestamp(unit, Some(_)) => {
@@ -234,7 +265,13 @@ fn convert(column: &ArrayRef, to: ColumnType) -> std::result::Result<ArrayRef, U
                 _ => column.clone(),
             };
             let times = cast(&zoneless, DataType::Timestamp(TimeUnit::Microsecond, None))?;
-            if to == ColumnType::Time { Ok(times) } else { cast(&times, DataType::Utf8) }
+            match (to, column.data_type()) {
+                (ColumnType::Time, DataType::Timestamp(_, Some(_))) => {
+                    cast(&times, DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())))
+                }
+                (ColumnType::Time, _) => Ok(times),
+                _ => cast(&times, DataType::Utf8),
+            }
         }
         (_, ColumnType::Time) => cast(column, DataType::Timestamp(TimeUnit::Microsecond, None)),
         _ => {

@@ -174,7 +174,7 @@ fn predict<T: Real>(
         encoding.channels(reservoir),
     );
     let width = encoding.columns();
-    pass.hold_per_row(4 * width * size_of::<f64>());
+    pass.hold_per_row(width * size_of::<f64>());
     pass.run(dataset, encoding.task.horizon(), context, |window, run| {
         let mut all = vec![0.0; window.rows * width];
         run(&mut |channel, _, blocks| {

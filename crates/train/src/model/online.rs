@@ -18,7 +18,7 @@ pub(super) struct Online {
     pub inverse: Mat<f64>,
     forgetting: f64,
     /// Forgetting inflates P along directions that the data leaves still. It pauses once P is as
-    /// large as with no data at all.
+    /// large as with no data at all and a small ridge.
     largest_trace: f64,
     horizon: usize,
     /// A forecast's features and targets of the last steps, until their future has arrived.
@@ -30,7 +30,7 @@ impl Online {
         let inverse = model.readout.inverse.clone()?;
         Some(Self {
             weights: model.readout.weights.clone(),
-            largest_trace: inverse.nrows() as f64 / model.ridge().unwrap_or(0.0).max(1e-9),
+            largest_trace: inverse.nrows() as f64 / model.ridge().unwrap_or(0.0).clamp(1e-9, 1e-2),
             inverse,
             forgetting: model.readout.spec.forgetting?,
             horizon: model.task().horizon(),

@@ -26,6 +26,7 @@ struct Examples<'a> {
     job: &'a Job<'a>,
     pooling: Pooling,
     codes: Vec<usize>,
+    folds: Vec<u8>,
     train: Tally,
     held_out: Tally,
 }
@@ -64,6 +65,7 @@ pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<Fitted> {
     let mut examples = Examples {
         job,
         pooling,
+        folds: stratified(&codes),
         codes,
         train: Tally::new(job.encoding),
         held_out: Tally::new(job.encoding),
@@ -122,6 +124,16 @@ impl Spread {
     }
 }
 
+/// Each sequence's fold. Each class takes the folds in turn, however the file orders its classes.
+fn stratified(codes: &[usize]) -> Vec<u8> {
+    let mut next: Vec<usize> = (0..=codes.iter().copied().max().unwrap_or(0)).collect();
+    let fold = |&code: &usize| {
+        next[code] += 1;
+        (next[code] % FOLDS) as u8
+    };
+    codes.iter().map(fold).collect()
+}
+
 fn tally(tally: &mut Tally, outputs: MatRef<f64>, codes: &[usize], wanted: impl Fn(usize) -> bool) {
     for (row, outputs) in outputs.row_iter().enumerate().filter(|(row, _)| wanted(*row)) {
         tally.add_label(&outputs.iter().copied().collect::<Vec<_>>(), codes[row], &[]);
@@ -160,7 +172,6 @@ impl Examples<'_> {
         Ok(columns)
     }
 
-    /// Sequences are independent, and files are often sorted by class, so the folds interleave.
     fn by_folds(&mut self, spool: &Spool<f32>, ridge: Option<f64>) -> Result<(f64, Mat<f64>)> {
         let solution =
             self.design(spool)?.solve(ridge, true, 6).ok_or_else(|| self.job.overflow())?;
@@ -174,7 +185,7 @@ impl Examples<'_> {
             );
             for (fold, weights) in solution.fold_weights.iter().enumerate() {
                 tally(&mut self.held_out, (columns.transpose() * weights).as_ref(), codes, |row| {
-                    (rows.start + row) % FOLDS == fold
+                    usize::from(self.folds[rows.start + row]) == fold
                 });
             }
         }
@@ -184,12 +195,11 @@ impl Examples<'_> {
     fn design(&self, spool: &Spool<f32>) -> Result<Design> {
         let (count, width, isa) = (spool.rows, spool.width, self.job.context.isa);
         if count < width {
-            let buckets: Vec<_> = (0..count).map(|row| (row % FOLDS) as u8).collect();
             let columns = self.columns(spool, 0..count)?;
             return Ok(Design::dual(
                 columns.subrows(0, width).transpose(),
                 self.targets(0..count).as_ref(),
-                &buckets,
+                &self.folds,
                 FOLDS + 1,
                 isa,
             ));
@@ -200,8 +210,9 @@ impl Examples<'_> {
             let (columns, targets) =
                 (self.columns(spool, rows.clone())?, self.targets(rows.clone()));
             buckets[..FOLDS].par_iter_mut().enumerate().for_each(|(fold, sums)| {
-                let own: Vec<_> =
-                    (0..rows.len()).filter(|row| (rows.start + row) % FOLDS == fold).collect();
+                let own: Vec<_> = (0..rows.len())
+                    .filter(|row| usize::from(self.folds[rows.start + row]) == fold)
+                    .collect();
                 sums.add_rows(columns.subrows(0, width).transpose(), targets.as_ref(), &own, isa);
             });
         }

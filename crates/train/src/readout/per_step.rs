@@ -41,8 +41,11 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
         let solutions: Vec<_> =
             places.par_iter().map(solve).collect::<Option<_>>().ok_or_else(|| job.overflow())?;
         let nodes = variant.nodes(&network);
-        let solution =
+        let mut solution =
             average(&network, &nodes, places.iter().map(|&head| &heads[head][..]), solutions);
+        if job.spec.relative {
+            add_last_values(job, &mut solution);
+        }
         let mut fitted = Fitted {
             readout: super::readout(job, variant, solution.ridge, solution.weights.clone()),
             train: Scores(vec![("nrmse", nrmse(&solution.train_nmse))]),
@@ -222,6 +225,24 @@ fn average<'a, T: Real>(
     Solution { weights: means.remove(0), fold_weights: means, ..solutions.remove(0) }
 }
 
+/// Turns weights that give each target's change into weights that give its value.
+fn add_last_values(job: &Job, solution: &mut Solution) {
+    let (encoding, inputs) = (job.encoding, job.reservoir.stack.inputs);
+    for weights in solution.fold_weights.iter_mut().chain([&mut solution.weights]) {
+        let first_input = weights.nrows() - 1 - inputs;
+        for output in 0..weights.ncols() {
+            let input = if encoding.per_column {
+                0
+            } else {
+                encoding.fed_back[output % encoding.fed_back.len()]
+            };
+            weights[(first_input + input, output)] += 1.0;
+        }
+    }
+    // These were measured against the changes' variance, and not the values'.
+    solution.train_nmse.clear();
+}
+
 /// Predicts each fold with the weights that never saw it, to score and calibrate the readout.
 fn validate<T: Real>(
     job: &Job,
@@ -301,7 +322,7 @@ fn calibrate(job: &Job, mut tally: Tally, fitted: &mut Fitted) {
             ("precision", events.precision()),
             ("recall", events.recall()),
         ]);
-        fitted.baseline = Scores(vec![("nrmse", 1.0), ("f1", 0.0), ("recall", 0.0)]);
+
         (fitted.readout.thresholds, fitted.loss) = (thresholds, 1.0 - events.f1());
     }
     let tail = (1.0 - job.spec.interval) / 2.0;

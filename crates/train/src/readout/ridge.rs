@@ -17,11 +17,12 @@ const NEAR_TIE: f64 = 0.002;
 
 /// The rows of one regression, as sums.
 pub(super) struct Design {
-    pub total: Sums,
-    /// The sums of each fold. `total` also has the rows in the gaps between them.
-    pub folds: Vec<Sums>,
+    total: Sums,
+    folds: Vec<Sums>,
+    /// The rows between the folds, which only the final fit sees.
+    gaps: Option<Sums>,
     /// With fewer rows than features, the sums are in this orthonormal basis of the rows' span.
-    pub basis: Option<Mat<f64>>,
+    basis: Option<Mat<f64>>,
 }
 
 /// A fitted regression. Weights are (features + 1) x outputs, bias last.
@@ -39,8 +40,9 @@ impl Design {
     /// From the sums of each bucket of [`Folds`](super::folds::Folds).
     pub fn new(mut buckets: Vec<Sums>) -> Self {
         let mut total = buckets.pop().expect("at least one bucket");
+        let gaps = (!buckets.is_empty() && total.rows() > 0.0).then(|| total.clone());
         buckets.iter().for_each(|fold| total.merge(fold));
-        Self { total, folds: buckets, basis: None }
+        Self { total, folds: buckets, gaps, basis: None }
     }
 
     /// From a few rows of many features, each in one of `count` buckets. Ridge weights lie in the
@@ -75,7 +77,7 @@ impl Design {
     /// Fits with `ridge`, or with the best one if none is given. `decades` is how far below the
     /// features' own scale the search goes. `None` if the sums are not finite.
     pub fn solve(&self, ridge: Option<f64>, validate: bool, decades: i32) -> Option<Solution> {
-        let all = self.total.centred(None);
+        let all = self.total.centred([None, None]);
         let width = all.gram.nrows();
         let scale = (0..width).map(|j| all.gram[(j, j)]).sum::<f64>() / width as f64;
         if !scale.is_finite() {
@@ -83,8 +85,10 @@ impl Design {
         }
         let scale = if scale > 1e-200 { scale } else { 1.0 };
         let folds = if (validate || ridge.is_none()) && self.can_validate() { FOLDS } else { 0 };
-        let without: Vec<_> =
-            self.folds[..folds].par_iter().map(|fold| self.total.centred(Some(fold))).collect();
+        let without: Vec<_> = self.folds[..folds]
+            .par_iter()
+            .map(|fold| self.total.centred([Some(fold), self.gaps.as_ref()]))
+            .collect();
         let variations = self.total.variations();
         let ridge = match ridge {
             Some(ridge) => ridge,
@@ -137,7 +141,7 @@ impl Design {
 
     /// The inverse of the regularized sums of [features, 1], where recursive least squares starts.
     pub fn inverse(&self, ridge: f64) -> Option<Mat<f64>> {
-        let mut equations = self.total.centred(None);
+        let mut equations = self.total.centred([None, None]);
         let width = equations.gram.nrows();
         equations.cross = Mat::identity(width, width);
         equations.target_means = vec![0.0; width];

@@ -76,10 +76,13 @@ impl Sums {
     }
 
     /// The equations of these rows without those of `held_out`, which are among them.
-    pub fn centred(&self, held_out: Option<&Self>) -> Centred {
+    pub fn centred(&self, held_out: [Option<&Self>; 2]) -> Centred {
         let width = self.features();
         let sum = |i: usize, j: usize| {
-            self.products[[i, j]] - held_out.map_or(0.0, |out| out.products[[i, j]])
+            held_out
+                .iter()
+                .flatten()
+                .fold(self.products[[i, j]], |sum, out| sum - out.products[[i, j]])
         };
         let rows = sum(width, width);
         let feature_means: Vec<f64> = (0..width).map(|j| sum(width, j) / rows).collect();

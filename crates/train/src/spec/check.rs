@@ -65,6 +65,10 @@ pub(super) fn fields(fields: &Fields) -> Checked {
             "`per_column` needs `standardize`, to give the columns one scale",
         ),
         (
+            readout.relative && !(readout.input && fields.standardize),
+            "`readout.relative` needs `readout.input` and `standardize`",
+        ),
+        (
             readout.forgetting.is_some() && readout.average,
             "`readout.forgetting` cannot be used with `average`",
         ),

@@ -74,6 +74,9 @@ pub struct ReadoutSpec {
     pub ridge: Option<f64>,
     /// Whether each copy of the top layer gets a readout of its own, and their outputs are averaged.
     pub average: bool,
+    /// Whether a forecast is fitted as the change from the last value, so that a large ridge draws
+    /// it toward that value and not toward the mean.
+    pub relative: bool,
     /// The share of outcomes that a forecast's interval should hold.
     pub interval: f64,
     /// Makes the readout go on learning from the targets that it sees while it predicts, by
@@ -91,6 +94,7 @@ impl Default for ReadoutSpec {
             washout,
             ridge,
             average: false,
+            relative: false,
             interval: 0.9,
             forgetting,
         }
