@@ -9,6 +9,8 @@ pub struct Decoder {
     pub smooth: usize,
     /// The least distance between two peaks. A peak may lie half of this outside its true event.
     pub apart: usize,
+    /// The least height of a peak.
+    pub threshold: f64,
 }
 
 /// Outputs and true events, gathered row by row.
@@ -45,16 +47,33 @@ pub struct Recognition {
 }
 
 impl Decoder {
-    /// The least peak height that gives the best F1 on `training`.
-    pub fn threshold(&self, training: &Recording) -> f64 {
-        let (peaks, truth) = (self.peaks(training), training.truth());
-        let f1 = |threshold: &f64| self.hits(&above(&peaks, *threshold), &truth).f1();
-        (0..100).map(|k| f64::from(k) / 100.0).max_by(|a, b| f1(a).total_cmp(&f1(b))).unwrap_or(0.5)
+    /// The decoder with the best F1 on `training`. Widths that are not given are tried at a few
+    /// shares of the usual length of an event.
+    pub fn fit(training: &Recording, smooth: Option<usize>, apart: Option<usize>) -> Self {
+        let truth = training.truth();
+        let mut lengths: Vec<usize> =
+            truth.iter().map(|event| event.end + 1 - event.start).collect();
+        lengths.sort_unstable();
+        let usual = lengths.get(lengths.len() / 2).copied().unwrap_or(1);
+        let smooths =
+            smooth.map_or(vec![(usual / 2) | 1, usual.saturating_sub(2) | 1], |given| vec![given]);
+        let aparts = apart.map_or(vec![(3 * usual).div_ceil(4), usual + 1], |given| vec![given]);
+        let mut tried = Vec::new();
+        for (smooth, apart) in
+            smooths.iter().flat_map(|&smooth| aparts.iter().map(move |&apart| (smooth, apart)))
+        {
+            let peaks = Self { smooth, apart, threshold: 0.0 }.peaks(training);
+            for threshold in (0..100).map(|k| f64::from(k) / 100.0) {
+                let decoder = Self { smooth, apart, threshold };
+                tried.push((decoder.hits(&above(&peaks, threshold), &truth).f1(), decoder));
+            }
+        }
+        tried.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("some were tried").1
     }
 
-    /// Scores the peaks of `recording` that reach `threshold`.
-    pub fn recognize(&self, recording: &Recording, threshold: f64) -> Recognition {
-        let (peaks, truth) = (above(&self.peaks(recording), threshold), recording.truth());
+    /// Scores the peaks of `recording`.
+    pub fn recognize(&self, recording: &Recording) -> Recognition {
+        let (peaks, truth) = (above(&self.peaks(recording), self.threshold), recording.truth());
         let string = |events: &[Event]| events.iter().map(|event| event.class).collect::<Vec<_>>();
         let edits = strsim::generic_levenshtein(&string(&peaks), &string(&truth));
         Recognition {

@@ -64,8 +64,7 @@ fn peaks_are_read_as_a_string() {
         let targets = if event % 2 == 0 { [bump, 0.0] } else { [0.0, bump] };
         recording.push(row == 0, &outputs, &targets);
     }
-    let decoder = Decoder { smooth: 3, apart: 9 };
-    let strict = decoder.recognize(&recording, 0.5);
+    let strict = Decoder { smooth: 3, apart: 9, threshold: 0.5 }.recognize(&recording);
     assert_eq!((strict.hits, strict.error_rate), (Hits { reported: (3, 2), present: (4, 2) }, 0.5));
-    assert_eq!(decoder.recognize(&recording, decoder.threshold(&recording)).error_rate, 0.25);
+    assert_eq!(Decoder::fit(&recording, None, None).recognize(&recording).error_rate, 0.25);
 }

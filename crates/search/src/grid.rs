@@ -13,17 +13,11 @@ use crate::template::{Slot, Template, cell};
 const MOST_POINTS: usize = 1_000_000;
 
 /// The `[recognition]` table, which has each trial's outputs decoded to events and scored.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Recognition {
-    pub smooth: usize,
-    pub apart: usize,
-}
-
-impl Default for Recognition {
-    fn default() -> Self {
-        Self { smooth: 5, apart: 9 }
-    }
+    pub smooth: Option<usize>,
+    pub apart: Option<usize>,
 }
 
 /// The `[free_run]` table, which has each trial's forecasts scored after it has fed itself.
@@ -107,12 +101,10 @@ impl Grid {
                 return fault("the lists that `together` names differ in length".into());
             }
         }
-        if self.recognition.is_some_and(|decoder| {
-            !(1..=1000).contains(&decoder.smooth) || !(1..=100_000).contains(&decoder.apart)
-        }) {
-            return fault(
-                "`recognition.smooth` must be from 1 to 1000, and `apart` from 1 to 100000".into(),
-            );
+        let mut widths =
+            self.recognition.iter().flat_map(|given| [given.smooth, given.apart]).flatten();
+        if widths.any(|width| !(1..=10_000).contains(&width)) {
+            return fault("`recognition.smooth` and `apart` must be from 1 to 10000".into());
         }
         let points: f64 = self.axes.iter().map(|axis| self.length(axis) as f64).product();
         if points > MOST_POINTS as f64 {

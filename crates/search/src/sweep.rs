@@ -280,15 +280,15 @@ impl Run<'_> {
 
     fn recognition(&self, subject: &Subject, trained: &Trained) -> Result<Row> {
         let Some(settings) = self.grid.recognition else { return Ok(Vec::new()) };
-        let decoder = Decoder { smooth: settings.smooth, apart: settings.apart };
+
         let training = trained.model.record(subject.problem.dataset(), &self.silent)?;
-        let threshold = decoder.threshold(&training);
+        let decoder = Decoder::fit(&training, settings.smooth, settings.apart);
         let mut row = named([
-            ("threshold", threshold.into()),
-            ("train_error_rate", decoder.recognize(&training, threshold).error_rate.into()),
+            ("threshold", decoder.threshold.into()),
+            ("train_error_rate", decoder.recognize(&training).error_rate.into()),
         ]);
         if let Some(test) = subject.test {
-            let found = decoder.recognize(&trained.model.record(test, &self.silent)?, threshold);
+            let found = decoder.recognize(&trained.model.record(test, &self.silent)?);
             let figures = [
                 ("test_precision", found.hits.precision()),
                 ("test_recall", found.hits.recall()),

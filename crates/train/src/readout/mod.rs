@@ -2,12 +2,14 @@
 
 pub(crate) mod apply;
 mod folds;
+mod gather;
 mod leave_one_out;
 mod per_sequence;
 mod per_step;
 pub(crate) mod pooling;
 mod ridge;
 mod sums;
+mod validation;
 
 use std::sync::Arc;
 

@@ -1,119 +1,20 @@
 //! What is to be learned: a dataset, a task, and what one pass over the data shows.
 
+mod classes;
+mod labelled;
+mod summary;
+mod task;
+
 use std::collections::HashMap;
-use std::fmt;
 
-use ndarray::ArrayView2;
-use serde::{Deserialize, Serialize};
-use sor_table::{Chunk, Dataset, Targets};
+use sor_table::Dataset;
 
+use self::classes::{count_labels, is_background, order_classes};
+use self::labelled::Labelled;
+pub(crate) use self::summary::{Moments, Summary};
+pub use self::task::Task;
 use crate::spec::{LayerKind, LayerSpec, ReadoutSpec};
 use crate::{Error, Result, Spec, limits};
-
-/// Labels that mean that nothing is happening.
-const BACKGROUNDS: [&str; 7] = ["0", "false", "none", "no", "normal", "ok", "background"];
-
-/// What a model's outputs mean.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(tag = "name", rename_all = "lowercase")]
-pub enum Task {
-    /// Numbers per step.
-    Regress,
-    /// A label per step.
-    Detect,
-    /// A label per sequence.
-    Classify,
-    /// The targets' next values.
-    Forecast {
-        /// How many steps ahead.
-        horizon: usize,
-    },
-}
-
-impl Task {
-    /// How a dataset for this task reads its targets.
-    pub fn reading(self) -> Targets {
-        match self {
-            Self::Regress => Targets::Numbers,
-            Self::Detect | Self::Classify => Targets::Labels,
-            Self::Forecast { .. } => Targets::Future,
-        }
-    }
-
-    /// How many steps past a row its targets lie.
-    pub fn horizon(self) -> usize {
-        if let Self::Forecast { horizon } = self { horizon } else { 0 }
-    }
-
-    pub(crate) fn has_labels(self) -> bool {
-        self.reading() == Targets::Labels
-    }
-}
-
-impl fmt::Display for Task {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Regress => "regress",
-            Self::Detect => "detect",
-            Self::Classify => "classify",
-            Self::Forecast { .. } => "forecast",
-        })
-    }
-}
-
-/// The mean, deviation and range of a column's known values.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Summary {
-    pub mean: f64,
-    pub deviation: f64,
-    pub least: f64,
-    pub greatest: f64,
-}
-
-impl Summary {
-    /// What to divide by. A constant column, whose deviation is rounding, is not scaled up.
-    pub fn scale(&self) -> f64 {
-        if self.deviation > 1e-13 * self.mean.abs() { self.deviation } else { 1.0 }
-    }
-}
-
-/// Sums for the [`Summary`] of each column. They run in row order, whatever the chunks.
-#[derive(Clone, Debug)]
-pub(crate) struct Moments(Vec<[f64; 6]>);
-
-impl Moments {
-    pub fn new(columns: usize) -> Self {
-        Self(vec![[0.0, 0.0, 0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY]; columns])
-    }
-
-    pub fn add_row(&mut self, row: &[f64]) {
-        for ([count, origin, sum, squares, least, greatest], &value) in self.0.iter_mut().zip(row) {
-            if !value.is_nan() {
-                *origin = if *count == 0.0 { value } else { *origin };
-                let offset = value - *origin;
-                (*count, *sum, *squares) =
-                    (*count + 1.0, *sum + offset, *squares + offset * offset);
-                *least = if value < *least { value } else { *least };
-                *greatest = if value > *greatest { value } else { *greatest };
-            }
-        }
-    }
-
-    pub fn add(&mut self, rows: ArrayView2<f64>) {
-        let values = rows.as_standard_layout();
-        let values = values.as_slice().expect("row-major");
-        values.chunks_exact(rows.ncols().max(1)).for_each(|row| self.add_row(row));
-    }
-
-    pub fn summaries(&self) -> Vec<Summary> {
-        let summary = |&[count, origin, sum, squares, least, greatest]: &[f64; 6]| {
-            let deviation = (squares / count - (sum / count).powi(2)).max(0.0).sqrt();
-            let known = Summary { mean: origin + sum / count, deviation, least, greatest };
-            if count > 0.0 { known } else { Summary::default() }
-        };
-        self.0.iter().map(summary).collect()
-    }
-}
 
 /// A dataset and a task, surveyed once for any number of models.
 #[derive(Debug)]
@@ -132,43 +33,6 @@ pub struct Problem<'a> {
     labels_meet: bool,
 }
 
-/// Where the rows with targets lie: one from each `stride` of them.
-#[derive(Debug)]
-pub(crate) struct Labelled {
-    pub count: usize,
-    stride: usize,
-    rows: Vec<usize>,
-    /// The count at which the next row is taken.
-    next: usize,
-}
-
-/// A scrambled `index`. Evenly spaced samples would fall in step with sequences of equal length.
-fn jitter(index: usize) -> usize {
-    let mixed = (index as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15);
-    ((mixed ^ mixed >> 32).wrapping_mul(0xD6E8_FEB8_6659_FD93) >> 32) as usize
-}
-
-impl Labelled {
-    const KEPT: usize = 4096;
-
-    fn add(&mut self, row: usize) {
-        if self.count == self.next {
-            self.rows.push(row);
-            if self.rows.len() == Self::KEPT {
-                self.rows = self.rows.chunks(2).map(|pair| pair[jitter(pair[0]) % 2]).collect();
-                self.stride *= 2;
-            }
-            self.next = self.rows.len() * self.stride + jitter(row) % self.stride;
-        }
-        self.count += 1;
-    }
-
-    /// A sample of the rows, in order and evenly spread, and how many rows each stands for.
-    pub fn sample(&self) -> (&[usize], usize) {
-        (&self.rows, self.stride)
-    }
-}
-
 impl<'a> Problem<'a> {
     /// Surveys `dataset` for `task`.
     pub fn new(dataset: &'a Dataset, task: Task) -> Result<Self> {
@@ -183,8 +47,7 @@ impl<'a> Problem<'a> {
             return Err(Error::Spec("the horizon must be at least 1".into()));
         }
         let problem = Self::survey(dataset, task)?;
-        let has_background =
-            problem.classes.iter().any(|class| BACKGROUNDS.contains(&&*class.to_lowercase()));
+        let has_background = problem.classes.iter().any(|class| is_background(class));
         if task == Task::Detect
             && !has_background
             && !problem.labels_meet
@@ -221,7 +84,7 @@ impl<'a> Problem<'a> {
         let roles = dataset.roles();
         let (mut inputs, mut targets) =
             (Moments::new(roles.inputs.len()), Moments::new(roles.targets.len()));
-        let mut labelled = Labelled { count: 0, stride: 1, rows: Vec::new(), next: 0 };
+        let mut labelled = Labelled::new();
         let (mut starts, mut rows, mut labels_meet) = (Vec::new(), 0, false);
         let (mut counts, mut last_label) = (HashMap::new(), None);
         for chunk in dataset.chunks() {
@@ -339,35 +202,4 @@ impl<'a> Problem<'a> {
         let roles = self.dataset.roles();
         if roles.targets.is_empty() { &roles.inputs } else { &roles.targets }
     }
-}
-
-#[derive(Default)]
-struct Count {
-    rows: usize,
-    runs: usize,
-}
-
-fn count_labels(chunk: &Chunk, counts: &mut HashMap<String, Count>, last: &mut Option<String>) {
-    let labels: Vec<&str> = chunk.labels.iter().flatten().flatten().collect();
-    for run in labels.chunk_by(|a, b| a == b) {
-        let count = counts.entry(run[0].into()).or_default();
-        count.rows += run.len();
-        count.runs += usize::from(last.replace(run[0].into()).as_deref() != Some(run[0]));
-    }
-}
-
-/// Numbers by value, then words. For `detect`, the background is moved to the front: a label that
-/// says that it is one, or else the commonest.
-fn order_classes(counts: &HashMap<String, Count>, task: Task) -> Vec<String> {
-    let mut classes: Vec<_> =
-        counts.iter().map(|(label, count)| (label.clone(), count.rows)).collect();
-    let value = |label: &str| label.parse::<f64>().unwrap_or(f64::INFINITY);
-    classes.sort_by(|(a, _), (b, _)| value(a).total_cmp(&value(b)).then(a.cmp(b)));
-    let merit = |&index: &usize| {
-        (BACKGROUNDS.contains(&&*classes[index].0.to_lowercase()), classes[index].1)
-    };
-    if let (Task::Detect, Some(background)) = (task, (0..classes.len()).rev().max_by_key(merit)) {
-        classes[..=background].rotate_right(1);
-    }
-    classes.into_iter().map(|(label, _)| label).collect()
 }
