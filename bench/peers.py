@@ -40,10 +40,10 @@ def nrmse(outputs: Array, targets: Array) -> float:
 
 
 def rounds(job: Callable[[int], Callable[[], float]], per: int = 1) -> dict[str, list[float]]:
-    """Runs `job` for up to five seeds, or two if it is slow. Scoring its result is not timed."""
+    """Runs `job` for up to five seeds, or fewer if it is slow. Scoring its result is not timed."""
     seconds: list[float] = []
     errors = []
-    while len(seconds) < 2 or len(seconds) < 5 and sum(seconds) * per < 5:
+    while len(seconds) < 5 and sum(seconds) * per < (20 if len(seconds) < 2 else 5):
         start = time.perf_counter()
         score = job(len(seconds) + 1)
         seconds.append((time.perf_counter() - start) / per)

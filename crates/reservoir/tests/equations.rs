@@ -369,26 +369,39 @@ fn intrinsic_plasticity_follows_its_rule() {
 }
 
 #[test]
-fn panels_sum_the_products_of_the_wanted_rows() {
+fn blocks_give_the_products_and_linear_maps_of_the_wanted_rows() {
     let (stack, steps) = (alone(2, Body::Esn(esn(103, 2, 0.1, 0.5, 1.0))), steps(&[2500]));
     let u = uniform(steps.len(), 2, "u");
-    let wanted = |row: usize| row % 37 != 3;
+    let (wanted, weights) = (|row: usize| row % 37 != 3, uniform(104, 7, "weights"));
     let x = reference(&stack, &u, &steps)
         .select(Axis(0), &(0..2500).filter(|&row| wanted(row)).collect::<Vec<_>>());
     for isa in Isa::available() {
         let network = Network::<f64>::new(&stack, isa);
-        let mut sums = Array2::zeros((103, 103));
+        let (mut sums, mut mapped) = (Array2::zeros((103, 103)), Array2::zeros((2500, 7)));
         Runner::new(&network, vec![network.parts(1).to_vec()]).run(
             u.view(),
             &steps,
             |_, blocks| {
-                blocks.iter().for_each(|block| {
-                    block.panels(0, wanted, |panel| panel.add_products(&mut sums))
-                });
+                for block in blocks {
+                    block.panels(0, wanted, |panel| panel.add_products(&mut sums));
+                    block.map(
+                        faer::Mat::from_fn(104, 7, |j, k| weights[[j, k]]).as_ref(),
+                        wanted,
+                        |row, k, y| mapped[[row, k]] = y,
+                    );
+                }
             },
         );
         let full = Array2::from_shape_fn((103, 103), |(i, j)| sums[[i.max(j), i.min(j)]]);
         assert_close(&full, &x.t().dot(&x), 1e-9, isa.name());
+        let mapped =
+            mapped.select(Axis(0), &(0..2500).filter(|&row| wanted(row)).collect::<Vec<_>>());
+        assert_close(
+            &mapped,
+            &(x.dot(&weights.slice(s![..103, ..])) + weights.row(103)),
+            1e-10,
+            isa.name(),
+        );
     }
 }
 

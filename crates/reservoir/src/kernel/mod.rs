@@ -2,6 +2,7 @@
 
 pub(crate) mod cell;
 pub(crate) mod gram;
+pub(crate) mod linear;
 mod math;
 pub(crate) mod plasticity;
 pub(crate) mod pool;

@@ -7,7 +7,7 @@ use pulp::Simd;
 use crate::Real;
 use crate::buffer::Buffer;
 use crate::run::{Layout, Tile};
-use crate::simd::Vector;
+use crate::simd::{Vector, vectors};
 
 /// Thresholds per unit.
 pub const THRESHOLDS: usize = 4;
@@ -19,8 +19,8 @@ const MAXIMUM: usize = THRESHOLDS;
 const MINIMUM: usize = THRESHOLDS + 1;
 const MOVEMENT: usize = THRESHOLDS + 2;
 
-/// Steps that stay in the first-level cache while each unit in turn passes over them.
-const STRETCH: usize = 16;
+/// Vectors that stay in the first-level cache while each unit in turn passes over its own.
+const STRETCH: usize = 512;
 
 /// The statistics of a stretch of one sequence.
 #[derive(Clone, Debug)]
@@ -79,13 +79,14 @@ pub(crate) fn pool<S: Simd, T: Real>(
     for (index, totals) in totals.chunks_mut(lanes).enumerate() {
         totals.fill(initial(index % POOLED));
     }
+    let thresholds: Vec<_> = thresholds.iter().map(|levels| levels.map(T::of)).collect();
     let mut pieces = Vec::new();
     let mut done = 0;
     for (lane, steps) in layout.pieces_by_end().iter().cloned() {
         while done < steps.end {
-            let stretch = done..steps.end.min(done + STRETCH);
+            let stretch = done..steps.end.min(done + (STRETCH / tile.width).max(8));
             done = stretch.end;
-            accumulate(s, layout, tile, stretch, thresholds, &mut totals);
+            accumulate(s, layout, tile, stretch, &thresholds, &mut totals);
         }
         let take = |totals: &mut [T]| {
             std::array::from_fn(|k| {
@@ -108,12 +109,14 @@ fn accumulate<S: Simd, T: Real>(
     layout: &Layout<T>,
     tile: &Tile<T>,
     stretch: Range<usize>,
-    thresholds: &[[f64; THRESHOLDS]],
+    thresholds: &[[T; THRESHOLDS]],
     totals: &mut [T],
 ) {
     let one = Vector::<S, T>::constant(s, 1.0);
     let lag = one.like(tile.history as f64);
-    let (values, steps): (&[T], &[T]) = (&tile.values, &layout.steps);
+    let (values, steps) = (vectors(s, &tile.values), &vectors(s, &layout.steps)[stretch.clone()]);
+    let rows = |first: usize| values[first * tile.width..].chunks_exact(tile.width);
+    let (now, earlier) = (rows(stretch.start + tile.history), rows(stretch.start));
     let units = totals.chunks_exact_mut(POOLED * Vector::<S, T>::LANES).zip(thresholds);
     for (unit, (totals, thresholds)) in units.enumerate() {
         let (mut held, mut levels) = ([one; POOLED], [one; THRESHOLDS]);
@@ -121,18 +124,17 @@ fn accumulate<S: Simd, T: Real>(
             *held = Vector::load(s, totals, k);
         }
         for (level, &threshold) in levels.iter_mut().zip(thresholds) {
-            *level = one.like(threshold);
+            *level = Vector::splat(s, threshold);
         }
-        for t in stretch.clone() {
-            let x = Vector::load(s, values, (t + tile.history) * tile.width + unit);
-            let before = Vector::load(s, values, t * tile.width + unit);
+        for ((now, earlier), &step) in now.clone().zip(earlier.clone()).zip(steps) {
+            let (x, before) = (Vector::new(s, now[unit]), Vector::new(s, earlier[unit]));
             for (count, &level) in held.iter_mut().zip(&levels) {
                 *count = (*count + one).when(x.gt(level), *count);
             }
             held[MAXIMUM] = held[MAXIMUM].max(x);
             held[MINIMUM] = held[MINIMUM].min(x);
             let moved = held[MOVEMENT] + (x - before).abs();
-            held[MOVEMENT] = moved.when(Vector::load(s, steps, t).ge(lag), held[MOVEMENT]);
+            held[MOVEMENT] = moved.when(Vector::new(s, step).ge(lag), held[MOVEMENT]);
         }
         for (k, held) in held.iter().enumerate() {
             held.store(totals, k);

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::{Layout, Tile};
 use crate::buffer::Buffer;
-use crate::kernel::{gram, pool};
+use crate::kernel::{gram, linear, pool};
 use crate::{Isa, Piece, Real, THRESHOLDS};
 
 /// Rows per panel: a tile's columns fit in the first-level cache.
@@ -80,6 +80,43 @@ impl<T: Real> Block<'_, T> {
         units.collect::<Vec<_>>().into_par_iter().map(column).collect()
     }
 
+    /// Multiplies each row that `wanted` picks, and a 1, by `weights`: (width + 1) x outputs.
+    /// `give` gets a row, an output's index and its value, in no particular order.
+    pub fn map(
+        &self,
+        weights: MatRef<f64>,
+        wanted: impl Fn(usize) -> bool,
+        mut give: impl FnMut(usize, usize, f64),
+    ) {
+        assert_eq!(weights.nrows(), self.width() + 1);
+        let outputs = weights.ncols();
+        let share = |first: usize| -> (usize, Vec<[f64; linear::OUTPUTS]>) {
+            let padded = |j: usize| {
+                std::array::from_fn(
+                    |k| if first + k < outputs { weights[(j, first + k)] } else { 0.0 },
+                )
+            };
+            (first, (0..weights.nrows()).map(padded).collect())
+        };
+        let shares: Vec<_> = (0..outputs).step_by(linear::OUTPUTS).map(share).collect();
+        let segments = &self.layout.segments;
+        dispatch!(self.isa, |s| {
+            for t in 0..self.layout.length {
+                let is_wanted = |rows: &Range<usize>| t < rows.len() && wanted(rows.start + t);
+                for (first, weights) in shares.iter().filter(|_| segments.iter().any(is_wanted)) {
+                    let sums = linear::apply(s, self.tiles.iter().map(|tile| tile.row(t)), weights);
+                    for (lane, rows) in
+                        segments.iter().enumerate().filter(|(_, rows)| is_wanted(rows))
+                    {
+                        (*first..outputs)
+                            .zip(&sums)
+                            .for_each(|(k, sums)| give(rows.start + t, k, sums[lane]));
+                    }
+                }
+            }
+        });
+    }
+
     /// Shows `visit` the rows that `wanted` picks, in no particular order, as `f64` panels with
     /// `spare` more columns for it to fill.
     pub fn panels(
@@ -116,14 +153,10 @@ impl<T: Real> Block<'_, T> {
         let all = crate::simd::Vector::<S, T>::LANES;
         let mut columns = columns.chunks_mut(PANEL_STRIDE);
         for tile in &self.tiles {
-            let row = tile.body()[t * tile.stride()..][..tile.stride()].chunks_exact(all);
+            let row = tile.row(t).chunks_exact(all);
             if lanes.len() == all {
                 for (values, column) in row.zip(&mut columns) {
-                    let mut wide = [0.0; 16];
-                    for (wide, value) in wide.iter_mut().zip(values) {
-                        *wide = value.wide();
-                    }
-                    column[..all].copy_from_slice(&wide[..all]);
+                    column[..all].copy_from_slice(&linear::widened::<S, T>(values)[..all]);
                 }
             } else {
                 for (values, column) in row.zip(&mut columns) {
@@ -152,9 +185,6 @@ pub struct Panel {
 }
 
 impl Panel {
-    /// The most rows that a panel has.
-    pub const MOST_ROWS: usize = PANEL_ROWS;
-
     fn new(width: usize, isa: Isa) -> Self {
         let values = Buffer::zeros(width.next_multiple_of(gram::COLUMN_MULTIPLE) * PANEL_STRIDE);
         Self { isa, width, values, rows: Vec::with_capacity(PANEL_ROWS) }
@@ -167,21 +197,6 @@ impl Panel {
             rows.clone_into(&mut panel.rows);
             visit(&mut panel);
         }
-    }
-
-    /// The row of the window that each row of the panel holds.
-    pub fn rows(&self) -> &[usize] {
-        &self.rows
-    }
-
-    /// The values: rows x columns.
-    pub fn matrix(&self) -> MatRef<'_, f64> {
-        MatRef::from_column_major_slice_with_stride(
-            &self.values,
-            self.rows.len(),
-            self.width,
-            PANEL_STRIDE,
-        )
     }
 
     /// The values of one column.

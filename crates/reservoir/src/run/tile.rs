@@ -32,6 +32,12 @@ impl<T: Real> Tile<T> {
         &self.values[self.history * self.stride()..]
     }
 
+    /// The values of time `t`.
+    #[inline(always)]
+    pub fn row(&self, t: usize) -> &[T] {
+        &self.values[(self.history + t) * self.stride()..][..self.stride()]
+    }
+
     pub fn body_mut(&mut self) -> &mut [T] {
         let start = self.history * self.stride();
         &mut self.values[start..]

@@ -34,7 +34,7 @@ struct Examples<'a> {
 pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<Fitted> {
     let network = Network::<T>::new(&job.reservoir.stack, job.context.isa);
     let nodes = variant.nodes(&network);
-    let mut pooling = Pooling::new(job.problem, job.reservoir, (&network, &nodes), job.context)?;
+    let pooling = Pooling::new(job.problem, job.reservoir, (&network, &nodes), job.context)?;
     let width = pooling.thresholds.len() * POOLED;
     let are_few = job.problem.sequences() <= MOST_LEFT_OUT.min(width);
     let (mut few, mut many, mut codes) = (Vec::new(), Spool::new(width), Vec::new());
@@ -60,7 +60,7 @@ pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<Fitted> {
             "has fewer than three labelled sequences, which is too few to learn from",
         ));
     }
-    (pooling.mean, pooling.scale) = spread.finish(codes.len());
+    let pooling = Pooling::with_spread(pooling.thresholds, spread.finish(codes.len()));
 
     let mut examples = Examples {
         job,

@@ -20,6 +20,8 @@ pub(crate) struct Pooling {
     /// For each of the [`POOLED`] features of each unit.
     pub mean: Vec<f64>,
     pub scale: Vec<f64>,
+    /// The inverse of `scale`.
+    gain: Vec<f64>,
 }
 
 /// One sequence.
@@ -33,6 +35,13 @@ pub(crate) struct Pooled {
 }
 
 impl Pooling {
+    pub fn with_spread(
+        thresholds: Vec<[f64; THRESHOLDS]>,
+        (mean, scale): (Vec<f64>, Vec<f64>),
+    ) -> Self {
+        Self { thresholds, mean, gain: scale.iter().map(|scale| scale.recip()).collect(), scale }
+    }
+
     /// Draws a threshold from each quartile of each unit's states, on a few of the sequences.
     pub fn new<T: Real>(
         problem: &Problem,
@@ -85,9 +94,9 @@ impl Pooling {
 
     /// Writes `features`, which start at feature number `first`, as the readout sees them.
     pub fn standardize(&self, features: &[f32], first: usize, out: &mut [f64]) {
-        let each = out.iter_mut().zip(features).zip(&self.mean[first..]).zip(&self.scale[first..]);
-        each.for_each(|(((out, &value), mean), scale)| {
-            *out = ((f64::from(value) - mean) / scale).clamp(-CLIP, CLIP)
+        let each = out.iter_mut().zip(features).zip(&self.mean[first..]).zip(&self.gain[first..]);
+        each.for_each(|(((out, &value), mean), gain)| {
+            *out = ((f64::from(value) - mean) * gain).clamp(-CLIP, CLIP)
         });
     }
 

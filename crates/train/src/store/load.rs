@@ -173,11 +173,9 @@ impl Arrays<'_> {
         let mut pooling = || -> Result<Pooling> {
             let thresholds =
                 self.take(0, "pool_thresholds", &[units, THRESHOLDS])?.as_chunks().0.to_vec();
-            Ok(Pooling {
-                thresholds,
-                mean: self.take(0, "pool_mean", &[features])?,
-                scale: self.take(0, "pool_scale", &[features])?,
-            })
+            let spread =
+                (self.take(0, "pool_mean", &[features])?, self.take(0, "pool_scale", &[features])?);
+            Ok(Pooling::with_spread(thresholds, spread))
         };
         let pooling = (task == Task::Classify).then(&mut pooling).transpose()?;
         let inverse =
