@@ -138,10 +138,15 @@ impl Axis {
                 .flat_map(|decade| mantissas.iter().map(move |m| f64::from(decade) + m.log10()));
             all.filter(|tick| range.contains(tick)).collect()
         };
-        let fitting = [&[1.0, 2.0, 3.0, 5.0, 7.0][..], &[1.0, 2.0, 5.0], &[1.0, 3.0]]
-            .map(within)
-            .into_iter()
-            .find(|ticks| ticks.len() <= room);
+        let fitting = [
+            &[1.0, 1.5, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0][..],
+            &[1.0, 2.0, 3.0, 5.0, 7.0],
+            &[1.0, 2.0, 5.0],
+            &[1.0, 3.0],
+        ]
+        .map(within)
+        .into_iter()
+        .find(|ticks| ticks.len() <= room);
         fitting.unwrap_or_else(|| {
             within(&[1.0])
                 .chunks(within(&[1.0]).len().div_ceil(room).max(1))

@@ -193,7 +193,7 @@ fn check_variant(problem: &Problem, spec: &Spec, variant: &Variant) -> Result<()
     Err(Error::Spec(format!(
         "the readout has {features} features, and the limit is {} unless the rows are few; {}",
         limits::UNKNOWNS,
-        limits::would_need(held * 8.0 * 14.0)
+        limits::would_need(held * 8.0 * 25.0)
     )))
 }
 
