@@ -6,7 +6,7 @@ use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use sor_table::{Chunk, Dataset, DatasetWriter, Output, Roles, overlapped};
+use sor_table::{Chunk, DatasetWriter, Output, Roles, overlapped};
 
 use crate::Result;
 
@@ -102,11 +102,6 @@ impl Series {
     /// The columns' names and roles.
     pub fn roles(&self) -> &Roles {
         &self.roles
-    }
-
-    /// All the rows, in memory.
-    pub fn into_dataset(self) -> Dataset {
-        Dataset::from_chunks(&self.collect::<Vec<_>>())
     }
 
     /// Writes the rows as a whole file, and tells `advance` the size of each chunk.
