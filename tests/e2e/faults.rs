@@ -3,7 +3,7 @@
 use crate::sandbox::Sandbox;
 
 /// Starts a long write to `out.parquet`, and waits until part of it is on disk.
-const WRITING: &str = "sor generate patterns --steps 2000000000 -o out.parquet & until test -s .out.parquet.partial; do sleep 0.01; done";
+const WRITING: &str = "$reset sor generate patterns --steps 200000000 -o out.parquet & until test -s .out.parquet.partial; do sleep 0.01; done";
 
 fn with_old_output() -> Sandbox {
     let sandbox = Sandbox::with_model();
@@ -56,9 +56,10 @@ fn bad_files_are_named_and_leave_the_output_alone() {
 fn a_killed_write_leaves_the_old_output_and_the_next_run_cleans_up() {
     let sandbox = with_old_output();
     for signal in ["KILL", "INT", "TERM"] {
-        // Job control gives the background job the default action on SIGINT, as a terminal would.
+        // A background job ignores SIGINT unless it has job control, and so does all that it starts.
         sandbox.run(&format!(
-            "set -m; rm -f .out.parquet.partial; {WRITING}; kill -{signal} $!; ! wait $!"
+            "set -m; reset=$(env --default-signal echo env --default-signal || true)
+             rm -f .out.parquet.partial; {WRITING}; kill -{signal} $!; ! wait $!"
         ));
         assert_eq!(sandbox.text("out.parquet"), "old");
     }
