@@ -71,7 +71,7 @@ impl Encoding {
             inputs
                 .iter()
                 .position(|input| input == target)
-                .ok_or(format!("the forecast's target {target:?} is not among the inputs"))
+                .ok_or_else(|| format!("the forecast's target {target:?} is not among the inputs"))
         };
         targets.iter().filter(|_| task.horizon() > 0).map(input).collect()
     }
@@ -172,6 +172,12 @@ impl Encoding {
     }
 }
 
+/// Whether the row that comes `ahead` rows after `row` is in the same sequence.
+#[inline]
+pub(crate) fn is_in_sequence(steps: &[usize], row: usize, ahead: usize) -> bool {
+    steps.get(row + ahead) == Some(&(steps[row] + ahead))
+}
+
 /// The targets of a window's rows.
 pub(crate) struct Truth<'a> {
     pub encoding: &'a Encoding,
@@ -197,22 +203,21 @@ impl<'a> Truth<'a> {
     }
 
     /// How many of the steps that `row` should forecast lie within its sequence.
-    pub fn steps_ahead(&self, row: usize) -> usize {
-        let within =
-            |ahead: &usize| self.steps.get(row + ahead) == Some(&(self.steps[row] + ahead));
+    fn steps_ahead(&self, row: usize) -> usize {
+        let within = |ahead: &usize| is_in_sequence(self.steps, row, *ahead);
         let horizon = self.encoding.task.horizon();
         if within(&horizon) { horizon } else { (1..horizon).take_while(within).count() }
     }
 
     /// The numeric targets at `row` itself.
     #[inline]
-    pub fn at(&self, row: usize) -> &[f64] {
+    fn at(&self, row: usize) -> &[f64] {
         let width = self.values.ncols();
         &self.values.as_slice().expect("row-major")[row * width..][..width]
     }
 
     /// The rows that hold the targets of `row`, for each step of the horizon that is there.
-    pub fn rows_for(&self, row: usize) -> Range<usize> {
+    fn rows_for(&self, row: usize) -> Range<usize> {
         match self.encoding.task.horizon() {
             0 => row..row + 1,
             _ => row + 1..row + 1 + self.steps_ahead(row),
@@ -248,8 +253,7 @@ impl<'a> Truth<'a> {
     pub fn gather(&self, rows: &[usize], (k, ahead): (usize, usize), out: &mut [f64]) {
         let (values, width) = (self.values.as_slice().expect("row-major"), self.values.ncols());
         for (out, &row) in out.iter_mut().zip(rows) {
-            let within =
-                ahead == 0 || self.steps.get(row + ahead) == Some(&(self.steps[row] + ahead));
+            let within = ahead == 0 || is_in_sequence(self.steps, row, ahead);
             *out = if within { values[(row + ahead) * width + k] } else { f64::NAN };
         }
     }

@@ -8,6 +8,7 @@ use sor_table::{Chunk, Dataset, float_columns};
 
 use super::Model;
 use crate::encoding::Truth;
+use crate::encoding::is_in_sequence;
 use crate::score::{Tally, decide};
 use crate::{Error, Result, Task};
 
@@ -167,8 +168,7 @@ impl<'a> Predictions<'a> {
         let mut truth =
             ArcArray2::from_elem((self.origins.len() * ahead, values.ncols()), f64::NAN);
         for (index, &row) in self.origins.iter().enumerate() {
-            let known =
-                (1..=ahead).take_while(|k| steps.get(row + k) == Some(&(steps[row] + k))).count();
+            let known = (1..=ahead).take_while(|&k| is_in_sequence(steps, row, k)).count();
             truth
                 .slice_mut(s![index * ahead..index * ahead + known, ..])
                 .assign(&values.slice(s![row + 1..row + 1 + known, ..]));

@@ -52,9 +52,9 @@ pub(super) fn validate<T: Real>(
             let fold = |row: usize| usize::from(buckets[channel][row]);
             let outputs: Vec<_> =
                 blocks.par_iter().map(|block| apply::outputs(block, &weights, fold)).collect();
+            let places = job.encoding.places(channel);
             for (block, outputs) in blocks.iter().zip(outputs) {
-                let outputs_for =
-                    (&truth, job.encoding.targets_of(channel), &job.encoding.places(channel)[..]);
+                let outputs_for = (&truth, job.encoding.targets_of(channel), &places[..]);
                 tally.add_rows(
                     outputs_for,
                     (block.rows(), |row| fold(row) < FOLDS),
