@@ -242,3 +242,12 @@ pub fn hashes<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Result<Vec<St
     let files: Vec<_> = paths.into_iter().filter(|path| *path != Path::new("-")).collect();
     Ok(files.into_par_iter().map(|path| hash_file(path)).collect::<sor_table::Result<_>>()?)
 }
+
+/// Does `work` while `paths` are hashed, and returns its result with their [`hashes`].
+pub fn hashing<'a, T: Send>(
+    paths: impl IntoIterator<Item = &'a PathBuf> + Send,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<(T, Vec<String>)> {
+    let (hashes, done) = rayon::join(|| hashes(paths), work);
+    Ok((done?, hashes?))
+}

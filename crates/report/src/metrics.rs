@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 
+use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 use sor_eval::{Confusion, Errors, EventScore, Hits, mean};
 use sor_table::{Cell, Error, Records, Result, Table, overlapped};
@@ -32,6 +34,41 @@ struct Tally {
     errors: Errors,
     bounded: usize,
     covered: usize,
+}
+
+impl Tally {
+    fn add(
+        &mut self,
+        rows: Range<usize>,
+        (outputs, truth): (&[f64], &[f64]),
+        interval: Option<(&[f64], &[f64])>,
+    ) {
+        self.errors
+            .extend(outputs[rows.clone()].iter().copied().zip(truth[rows.clone()].iter().copied()));
+        if let Some((lower, upper)) = interval {
+            for row in rows.filter(|&row| !truth[row].is_nan() && !lower[row].is_nan()) {
+                self.bounded += 1;
+                self.covered += usize::from((lower[row]..=upper[row]).contains(&truth[row]));
+            }
+        }
+    }
+}
+
+/// The stretches of `rows` rows that are scored and have one horizon.
+fn runs(
+    rows: usize,
+    scored: Option<&[f64]>,
+    horizons: Option<&[f64]>,
+) -> Vec<(usize, Range<usize>)> {
+    let mut runs: Vec<(usize, Range<usize>)> = Vec::new();
+    for row in (0..rows).filter(|&row| scored.is_none_or(|scored| scored[row] == 1.0)) {
+        let horizon = horizons.map_or(0, |horizons| horizons[row] as usize);
+        match runs.last_mut() {
+            Some((last, run)) if (*last, run.end) == (horizon, row) => run.end += 1,
+            _ => runs.push((horizon, row..row + 1)),
+        }
+    }
+    runs
 }
 
 impl Metrics {
@@ -77,33 +114,33 @@ impl Metrics {
                 file.numbers(&batch, "scored"),
                 file.numbers(&batch, "horizon").filter(|_| file.is_forecast()),
             );
-            for (target, tallies) in file.targets.iter().zip(&mut tallies) {
+            let runs = runs(batch.rows(), scored, horizons);
+            let add = |(target, tallies): (&String, &mut BTreeMap<usize, Tally>)| {
                 let [outputs, truth, lower, upper] = ["pred_", "", "lower_", "upper_"]
                     .map(|p| file.numbers(&batch, &format!("{p}{target}")));
-                let (Some(outputs), Some(truth)) = (outputs, truth) else { continue };
-                for row in (0..batch.rows()).filter(|&row| {
-                    scored.is_none_or(|scored| scored[row] == 1.0) && !truth[row].is_nan()
-                }) {
-                    if !outputs[row].is_finite() || truth[row].is_infinite() {
+                let (Some(outputs), Some(truth)) = (outputs, truth) else { return Ok(()) };
+                for (horizon, rows) in &runs {
+                    let mut known = rows.clone().filter(|&row| !truth[row].is_nan());
+                    if known.clone().next().is_none() {
+                        continue;
+                    }
+                    let tally = tallies.entry(*horizon).or_default();
+                    tally.add(rows.clone(), (outputs, truth), lower.zip(upper));
+                    if !tally.errors.mae().is_finite()
+                        && let Some(row) =
+                            known.find(|&row| !outputs[row].is_finite() || truth[row].is_infinite())
+                    {
                         return Err(batch.error(
                             row,
                             format_args!("{target:?} or its prediction is not finite"),
                         ));
                     }
-                    let tally = tallies
-                        .entry(horizons.map_or(0, |horizons| horizons[row] as usize))
-                        .or_default();
-                    tally.errors.add(outputs[row], truth[row]);
-                    if let Some((lower, upper)) =
-                        lower.zip(upper).filter(|(lower, _)| !lower[row].is_nan())
-                    {
-                        tally.bounded += 1;
-                        tally.covered +=
-                            usize::from((lower[row]..=upper[row]).contains(&truth[row]));
-                    }
                 }
-            }
-            Ok(())
+                Ok(())
+            };
+            let added: Vec<Result<()>> =
+                file.targets.par_iter().zip(&mut tallies).map(add).collect();
+            added.into_iter().collect::<Result<()>>()
         })?;
         let all: Vec<(&str, usize, &Tally)> = file
             .targets

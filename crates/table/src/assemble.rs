@@ -1,11 +1,13 @@
 //! From a table's batches to chunks: sequences and steps, missing values, labels.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow_array::builder::StringBuilder;
 use arrow_array::{Array, ArrayRef, Int64Array, StringArray};
 use ndarray::ArcArray2;
+use rayon::prelude::*;
 
 use crate::error::quoted;
 use crate::read::canonical_label;
@@ -15,6 +17,7 @@ use crate::{Batch, Chunk, ColumnType, Result, Roles, Table, Targets};
 /// States are `f32`, and readouts sum squares.
 const LARGEST_VALUE: f64 = 1e30;
 const RECENT_SEQUENCES: usize = 10_000;
+const STRETCH_VALUES: usize = 1 << 12;
 
 /// What a pass over a dataset came across.
 #[derive(Clone, Debug, Default)]
@@ -130,34 +133,39 @@ impl<'a> Assembler<'a> {
         let plan = self.plan;
         let first_target = plan.inputs.len();
         let after_targets = first_target + plan.targets.iter().flatten().count();
-        let (sequence, steps) = self.sequences(batch, after_targets)?;
-        let clock = plan.clock.map(|_| &*batch.columns[batch.columns.len() - 2]);
-        let time = plan
-            .time
-            .and(batch.columns.last())
-            .map(|times| self.time.read(batch, times, clock, &steps));
+        let one_label = plan.labels && plan.targets.len() == 1;
+        let table = self.table;
+        let places = || {
+            let (sequence, steps) = self.sequences(batch, after_targets)?;
+            let clock = plan.clock.map(|_| &*batch.columns[batch.columns.len() - 2]);
+            let time = plan
+                .time
+                .and(batch.columns.last())
+                .map(|times| self.time.read(batch, times, clock, &steps));
+            Ok((sequence, steps, time))
+        };
+        let values = || {
+            let inputs = numbers(table, batch, 0, plan.inputs.iter().copied().map(Some));
+            let numeric = if one_label { &[] } else { &plan.targets[..] };
+            Ok((inputs?, numbers(table, batch, first_target, numeric.iter().copied())?))
+        };
+        let (places, values): (Result<_>, Result<_>) = match batch.rows() {
+            1 => ({ places }(), values()),
+            _ => rayon::join(places, values),
+        };
+        let (sequence, steps, time) = places?;
+        let ((mut inputs, all_inputs), (mut targets, all_targets)) = values?;
 
-        let (mut inputs, complete) =
-            self.numbers(batch, 0, plan.inputs.iter().copied().map(Some))?;
-        self.carry_forward(&mut inputs, &steps, complete);
-        let mut targets = ArcArray2::zeros((batch.rows(), 0));
+        self.carry_forward(&mut inputs, &steps, all_inputs);
         let mut labels = None;
-        if plan.labels && plan.targets.len() == 1 {
+        if one_label {
             labels = Some(canonical(batch.texts(first_target)));
-        } else {
-            let complete;
-            (targets, complete) =
-                self.numbers(batch, first_target, plan.targets.iter().copied())?;
-            if plan.labels {
-                labels = Some(self.indicated(&std::mem::replace(
-                    &mut targets,
-                    ArcArray2::zeros((batch.rows(), 0)),
-                )));
-            } else if !complete && after_targets > first_target {
-                let lacking =
-                    targets.rows().into_iter().filter(|row| row.iter().any(|v| v.is_nan()));
-                self.findings.missing_targets += lacking.count();
-            }
+        } else if plan.labels {
+            labels = Some(self.indicated(&targets));
+            targets = ArcArray2::zeros((batch.rows(), 0));
+        } else if !all_targets && after_targets > first_target {
+            let lacking = targets.rows().into_iter().filter(|row| row.iter().any(|v| v.is_nan()));
+            self.findings.missing_targets += lacking.count();
         }
         self.findings.missing_targets += labels.as_ref().map_or(0, Array::null_count);
         self.findings.rows += batch.rows();
@@ -166,42 +174,6 @@ impl<'a> Assembler<'a> {
 
     pub fn finish(&self) -> Result<Findings> {
         Ok(Findings { warnings: self.time.finish()?, ..self.findings.clone() })
-    }
-
-    /// The batch's columns from `first` on as one array, and whether no value is missing.
-    fn numbers(
-        &self,
-        batch: &Batch,
-        first: usize,
-        columns: impl ExactSizeIterator<Item = Option<usize>>,
-    ) -> Result<(ArcArray2<f64>, bool)> {
-        let (rows, width) = (batch.rows(), columns.len());
-        let mut values = vec![f64::NAN; rows * width];
-        let (mut next, mut complete) = (first, true);
-        for (place, column) in columns.enumerate() {
-            let Some(column) = column else {
-                complete = false;
-                continue;
-            };
-            let numbers = batch.numbers(next);
-            next += 1;
-            if !numbers.iter().fold(true, |fine, value| fine & (value.abs() <= LARGEST_VALUE)) {
-                complete = false;
-                if let Some(row) = numbers.iter().position(|value| value.abs() > LARGEST_VALUE) {
-                    let (name, value) = (quoted(&self.table.columns()[column].name), numbers[row]);
-                    let fault = if value.is_finite() { "beyond ±1e30" } else { "infinite" };
-                    let cause = format_args!(
-                        "column {name} holds {value:e}, which is {fault}; correct the cell or leave it empty"
-                    );
-                    return Err(batch.error(row, cause));
-                }
-            }
-            values
-                .chunks_exact_mut(width)
-                .zip(numbers)
-                .for_each(|(row, &value)| row[place] = value);
-        }
-        Ok((ArcArray2::from_shape_vec((rows, width), values).expect("rows times width"), complete))
     }
 
     fn carry_forward(&mut self, inputs: &mut ArcArray2<f64>, steps: &[usize], complete: bool) {
@@ -299,6 +271,55 @@ impl<'a> Assembler<'a> {
             false => Ok(()),
         }
     }
+}
+
+/// The batch's columns from `first` on as one array, and whether no value is missing. `columns` are
+/// their places in `table`, with `None` for one that it lacks.
+fn numbers(
+    table: &Table,
+    batch: &Batch,
+    first: usize,
+    columns: impl ExactSizeIterator<Item = Option<usize>>,
+) -> Result<(ArcArray2<f64>, bool)> {
+    let (rows, width) = (batch.rows(), columns.len());
+    let (missing, mut found) =
+        (LazyCell::new(|| vec![f64::NAN; rows]), (first..).map(|next| batch.numbers(next)));
+    let columns: Vec<_> = columns
+        .map(|column| (column, column.and_then(|_| found.next()).unwrap_or_else(|| &missing)))
+        .collect();
+    let mut values = vec![0.0; rows * width];
+    // In stretches that stay in the cache while each column in turn is written to them.
+    let size = (STRETCH_VALUES / width.max(1)).max(64);
+    let fill = |(stretch, values): (usize, &mut [f64])| {
+        let mut fine = true;
+        for (place, (_, numbers)) in columns.iter().enumerate() {
+            let numbers = &numbers[stretch * size..][..values.len() / width];
+            fine &= numbers.iter().fold(true, |fine, value| fine & (value.abs() <= LARGEST_VALUE));
+            values
+                .chunks_exact_mut(width)
+                .zip(numbers)
+                .for_each(|(row, &value)| row[place] = value);
+        }
+        fine
+    };
+    let complete = values
+        .par_chunks_mut(size * width.max(1))
+        .enumerate()
+        .map(fill)
+        .reduce(|| true, |a, b| a & b);
+    for (column, numbers) in columns.iter().filter(|_| !complete) {
+        if let Some((column, row)) =
+            column.zip(numbers.iter().position(|value| value.abs() > LARGEST_VALUE))
+        {
+            let (name, value) = (quoted(&table.columns()[column].name), numbers[row]);
+            let fault = if value.is_finite() { "beyond ±1e30" } else { "infinite" };
+            let cause = format_args!(
+                "column {name} holds {value:e}, which is {fault}; correct the cell or leave it empty"
+            );
+            return Err(batch.error(row, cause));
+        }
+    }
+    Ok((ArcArray2::from_shape_vec((rows, width), values).expect("rows times width"), complete))
 }
 
 fn canonical(labels: &StringArray) -> StringArray {

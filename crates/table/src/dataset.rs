@@ -137,13 +137,6 @@ impl Dataset {
         self.findings.get()
     }
 
-    /// Decodes a small file now, so that a pass need not wait for it. Errors are left to that pass.
-    pub fn preload(&self) {
-        if self.kept.get().is_none() {
-            drop(self.chunks());
-        }
-    }
-
     /// Checks that the dataset has every target and can be read to its end.
     pub fn check_scorable(&self) -> Result<()> {
         if let Some((table, _)) = &self.file {
@@ -156,13 +149,15 @@ impl Dataset {
     pub fn chunks(&self) -> Box<dyn Iterator<Item = Result<Chunk>> + Send + '_> {
         match self.kept.get() {
             Some(Some(all)) => return Box::new(std::iter::once(Ok(all.clone()))),
-            Some(None) => return Box::new(self.read()),
+            Some(None) => return Box::new(self.read(None)),
             None => {}
         }
-        let (mut rest, mut first, mut bytes) = (self.read(), Vec::new(), 0);
         let width = self.roles.inputs.len() + self.roles.targets.len() + 3;
         let fits =
             self.known_rows().is_none_or(|rows| rows.saturating_mul(8 * width) <= KEPT_BYTES);
+        // One batch saves joining several.
+        let (mut rest, mut first, mut bytes) =
+            (self.read(self.known_rows().filter(|_| fits)), Vec::new(), 0);
         while fits && bytes <= KEPT_BYTES {
             match rest.next() {
                 Some(Ok(chunk)) => {
@@ -183,31 +178,45 @@ impl Dataset {
     /// Writes the file's rows as a dataset that carries its roles. Missing values stay missing.
     /// `advance` is told the size of each chunk.
     pub fn import(&self, output: Output, advance: impl Fn(usize) + Sync) -> Result<()> {
-        let hashes =
-            self.file.iter().map(|_| crate::hash_file(&self.path)).collect::<Result<_>>()?;
-        let mut writer = DatasetWriter::new(output, self.roles.clone(), None, hashes);
+        let is_recorded = !output.takes_csv();
+        let mut writer = DatasetWriter::new(output, self.roles.clone(), None, Vec::new());
         let write =
             |chunk: Result<Chunk>| writer.write(&chunk.inspect(|chunk| advance(chunk.rows()))?);
-        match &self.file {
-            Some((table, plan)) => {
-                overlapped(self.pass(table, &plan.without_filling()), write)?;
-            }
-            None => self.chunks().try_for_each(write)?,
-        }
-        writer.finish()
+        let (hashes, written) = rayon::join(
+            || {
+                self.file
+                    .iter()
+                    .filter(|_| is_recorded)
+                    .map(|_| crate::hash_file(&self.path))
+                    .collect::<Result<_>>()
+            },
+            || match &self.file {
+                Some((table, plan)) => {
+                    overlapped(self.pass(table, &plan.without_filling(), None), write)
+                }
+                None => self.chunks().try_for_each(write),
+            },
+        );
+        written?;
+        writer.made_from(hashes?).finish()
     }
 
-    fn read(&self) -> impl Iterator<Item = Result<Chunk>> + Send + '_ {
+    fn read(&self, rows: Option<usize>) -> impl Iterator<Item = Result<Chunk>> + Send + '_ {
         let (table, plan) = self.file.as_ref().expect("a dataset that is not kept has a file");
-        self.pass(table, plan)
+        self.pass(table, plan, rows)
     }
 
     fn pass<'a>(
         &'a self,
         table: &'a Table,
         plan: &'a Plan,
+        rows: Option<usize>,
     ) -> impl Iterator<Item = Result<Chunk>> + Send + 'a {
-        let mut pass = Some((table.read(plan.wanted(table)), Assembler::new(table, plan)));
+        let batches = match rows {
+            Some(rows) => table.read_rows(plan.wanted(table), rows.max(1)),
+            None => table.read(plan.wanted(table)),
+        };
+        let mut pass = Some((batches, Assembler::new(table, plan)));
         std::iter::from_fn(move || {
             let (batches, assembler) = pass.as_mut()?;
             let next = match batches.next() {

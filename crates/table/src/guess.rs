@@ -33,7 +33,7 @@ pub(crate) fn inputs_and_time(table: &Table, roles: &mut Roles) -> Result<Vec<St
     };
     let wanted: Vec<_> =
         (0..columns.len()).filter(readable).map(|index| (index, as_read(index))).collect();
-    let sample = table.read_rows(wanted.clone(), SAMPLED_ROWS).next().transpose()?;
+    let sample = table.sample(wanted.clone(), SAMPLED_ROWS)?;
     let place =
         |index: usize| wanted.binary_search_by_key(&index, |(index, _)| *index).unwrap_or(0);
     let is_alone =

@@ -168,7 +168,28 @@ fn faults_are_named_with_their_line() {
         "@classLabel true a b\n@data\n1,2:a\n1,x:b\n",
         "line 4: column \"c1\" holds \"x\"",
     );
+    assert_refused("a.ts", "@classLabel true a b\r@data\r\r1,2:a\r1,x:b\r", "line 5: column");
     assert_refused("a.ts", "@classLabel true a b\n@data\n1,2:3,4:a\n1,2:3,4\n", "line 4: has 2");
+}
+
+/// Many stretches and batches, with line ends within quotes and a long run of comments.
+#[test]
+fn long_files_keep_their_rows_and_lines() {
+    let row = |n: usize| format!("{},\"say \"\"a,\"\"\n{}\",5\" pipe\n", n * n % 1009, n % 3);
+    let (first, second) = ((0..40_000).map(row), (40_000..90_000).map(row));
+    let comments = "# nothing was measured\n".repeat(100_000);
+    let text = format!(
+        "x,note,size\n{}{comments}{}",
+        first.collect::<String>(),
+        second.collect::<String>()
+    );
+    for ending in ["\n", "\r\n", "\r"] {
+        let text = text.replace('\n', ending);
+        let found = read(&text).rows.inputs;
+        assert!(found.iter().copied().eq((0..90_000u64).map(|n| (n * n % 1009) as f64)));
+        let error = read_as("a.csv", text + "oops,a,b", &Selection::default()).err().unwrap();
+        assert!(error.to_string().contains("line 280002: column \"x\""), "{error}");
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use sor_table::{Kind, Provenance, Writer};
 use sor_train::{Drift, Model, Predictions};
 
 use crate::console::Console;
-use crate::data::{Blame, Outputs, Places, hashes};
+use crate::data::{Blame, Outputs, Places, hashing};
 
 /// Forecast past the end of the data
 ///
@@ -44,21 +44,21 @@ impl Forecast {
         let steps = self.steps.map_or(model.task().horizon(), |steps| steps as usize);
         let settings = serde_json::json!({ "spec": model.spec(), "task": model.task(), "roles": dataset.roles(), "steps": steps, "every": self.every });
         let mut writer =
-            Writer::new(output, Provenance::new(Kind::Predictions, settings, hashes(inputs)?));
+            Writer::new(output, Provenance::new(Kind::Predictions, settings, Vec::new()));
         let mut drift = Drift::new(model.reservoir());
         let write = |predictions: Predictions| {
             drift.see(&predictions.seen());
             Ok(writer.write(&predictions.columns()?)?)
         };
-        match self.every {
+        let forecast = || match self.every {
             Some(every) => {
                 model.backtest(&dataset, (steps, every as usize), &console.context, write)
             }
             None => model.forecast(&dataset, steps, &console.context, write),
-        }
-        .blame(&self.model)?;
+        };
+        let ((), hashes) = hashing(inputs, || forecast().blame(&self.model))?;
         console.add_findings(&dataset);
         drift.warnings().iter().for_each(|warning| console.warn(warning));
-        Ok(writer.finish()?)
+        Ok(writer.made_from(hashes).finish()?)
     }
 }

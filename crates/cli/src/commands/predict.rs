@@ -7,7 +7,7 @@ use sor_table::{Kind, Provenance, Writer};
 use sor_train::{Drift, Events, Model, Predictions};
 
 use crate::console::Console;
-use crate::data::{Blame, Outputs, Places, hashes};
+use crate::data::{Blame, Outputs, Places, hashing};
 
 /// A stream is judged for drift from this many rows on.
 const ROWS_BEFORE_JUDGING: usize = 100;
@@ -57,11 +57,10 @@ impl Predict {
             self.places.open(&self.data, model.roles(), model.task().reading(), console)?;
 
         let is_live = self.data == Path::new("-");
-        let (hashes, ()) = rayon::join(|| hashes(inputs), || dataset.preload());
         let provenance = Provenance::new(
             Kind::Predictions,
             json!({ "spec": model.spec(), "task": model.task(), "roles": dataset.roles() }),
-            hashes?,
+            Vec::new(),
         );
         let mut writer = Writer::new(output, provenance.clone());
         let mut drift = Drift::new(model.reservoir());
@@ -73,23 +72,21 @@ impl Predict {
             events.iter_mut().for_each(|events| events.see(&predictions));
             Ok(writer.write(&predictions.columns()?)?)
         };
-        let learned = if is_live {
-            model.predict_live(&dataset, &console.context, write)
-        } else {
-            model.predict(&dataset, &console.context, write)
-        };
-        let learned = learned.blame(&self.model)?;
+        let (learned, hashes) = hashing(inputs, || match is_live {
+            true => model.predict_live(&dataset, &console.context, write).blame(&self.model),
+            false => model.predict(&dataset, &console.context, write).blame(&self.model),
+        })?;
         console.add_findings(&dataset);
         drift.warnings().iter().for_each(|warning| console.warn(warning));
 
-        writer.finish()?;
+        writer.made_from(hashes.clone()).finish()?;
         if let Some((events, output)) = events.zip(listed) {
-            events
-                .finish()
-                .write(output, Provenance { kind: Kind::Events, ..provenance.clone() })?;
+            let provenance =
+                Provenance { kind: Kind::Events, inputs: hashes.clone(), ..provenance };
+            events.finish().write(output, provenance)?;
         }
-        learned.zip(saved).map_or(Ok(()), |(model, output)| {
-            Ok(model.save(output, provenance.inputs, json!(null))?)
-        })
+        learned
+            .zip(saved)
+            .map_or(Ok(()), |(model, output)| Ok(model.save(output, hashes, json!(null))?))
     }
 }

@@ -6,7 +6,7 @@ use sor_table::Targets;
 use sor_train::{Problem, pretrain};
 
 use crate::console::Console;
-use crate::data::{Blame, Columns, Outputs, Seed, hashes};
+use crate::data::{Blame, Columns, Outputs, Seed, hashing};
 
 /// Learn a spec's layers from the inputs alone
 #[derive(Args)]
@@ -35,12 +35,11 @@ impl Pretrain {
         let output = Outputs::apart_from([&self.data, &self.spec]).claim_weights(&self.output)?;
         let dataset =
             self.columns.open(self.columns.table(&self.data)?, Targets::Unread, None, console)?;
-        let problem = Problem::unlabelled(&dataset)?;
-        console.add_findings(&dataset);
-        let (reservoir, inputs) = rayon::join(
-            || pretrain(&problem, &spec, None, &console.context),
-            || hashes([&self.data]),
-        );
-        Ok(reservoir.blame(&self.spec)?.save(output, inputs?)?)
+        let (reservoir, inputs) = hashing([&self.data], || {
+            let problem = Problem::unlabelled(&dataset)?;
+            console.add_findings(&dataset);
+            pretrain(&problem, &spec, None, &console.context).blame(&self.spec)
+        })?;
+        Ok(reservoir.save(output, inputs)?)
     }
 }

@@ -6,7 +6,7 @@ use sor_table::{Kind, Provenance, Targets, Writer};
 use sor_train::Stored;
 
 use crate::console::Console;
-use crate::data::{Blame, Outputs, Places, hashes};
+use crate::data::{Blame, Outputs, Places, hashing};
 
 /// Write the state of every unit at every step
 #[derive(Args)]
@@ -30,18 +30,17 @@ impl States {
         let output = Outputs::apart_from([&self.model, &self.data]).claim(&self.output)?;
         let dataset = self.places.open(&self.data, reservoir.roles(), Targets::Unread, console)?;
         let settings = serde_json::json!({ "spec": reservoir.spec(), "roles": dataset.roles() });
-        let mut writer = Writer::new(
-            output,
-            Provenance::new(Kind::States, settings, hashes([&self.model, &self.data])?),
-        );
+        let mut writer = Writer::new(output, Provenance::new(Kind::States, settings, Vec::new()));
         let names = reservoir.state_names();
         let write = |rows: &sor_table::Chunk, states: Vec<_>| {
             let mut columns = rows.places(None);
             columns.extend(names.iter().cloned().zip(states));
             Ok(writer.write(&columns)?)
         };
-        reservoir.states(&dataset, &console.context, write).blame(&self.model)?;
+        let ((), hashes) = hashing([&self.model, &self.data], || {
+            reservoir.states(&dataset, &console.context, write).blame(&self.model)
+        })?;
         console.add_findings(&dataset);
-        Ok(writer.finish()?)
+        Ok(writer.made_from(hashes).finish()?)
     }
 }

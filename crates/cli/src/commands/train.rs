@@ -7,7 +7,7 @@ use sor_table::{Cell, Kind, Records};
 use sor_train::{Problem, Stored, Trained, fit, train};
 
 use crate::console::Console;
-use crate::data::{Blame, Columns, Outputs, Seed, TaskArguments, hashes};
+use crate::data::{Blame, Columns, Outputs, Seed, TaskArguments, hashing};
 use crate::usage;
 
 /// Train a model, and say how good it is
@@ -80,9 +80,8 @@ impl Train {
                 trained.blame(self.spec.as_ref().or(self.from.as_ref()).unwrap_or(&self.data))?;
             Ok(Choice { comparison: comparison(&[("this model", Ok(&trained))], None), trained })
         };
-        let (choice, inputs) = rayon::join(learn, || hashes(inputs()));
-        let Choice { trained, comparison } = choice?;
-        trained.model.save(output, inputs?, serde_json::json!(comparison))?;
+        let (Choice { trained, comparison }, inputs) = hashing(inputs(), learn)?;
+        trained.model.save(output, inputs, serde_json::json!(comparison))?;
         summarize(&trained, &comparison, console)
     }
 }

@@ -255,16 +255,32 @@ impl Table {
     /// Reads the `wanted` columns, each given by its index and the type to read it as.
     pub fn read(&self, wanted: Vec<(usize, ColumnType)>) -> Batches<'_> {
         // A batch holds some 400,000 values, however wide it is.
-        self.read_rows(wanted.clone(), (400_000 / wanted.len().max(1)).clamp(16, 1 << 16))
+        let rows = (400_000 / wanted.len().max(1)).clamp(16, 1 << 16);
+        self.read_rows(wanted, rows)
     }
 
+    /// As [`Table::read`], in batches of about `rows` rows where the format allows.
     pub(crate) fn read_rows(&self, wanted: Vec<(usize, ColumnType)>, rows: usize) -> Batches<'_> {
         let batches = match &self.format {
             Format::Parquet(files) => Ok(files.read(self, wanted, rows)),
-            Format::Text(file) => file.read(self, wanted, rows),
+            Format::Text(file) => file.read(&self.path, wanted, rows),
             Format::Ts(file) => file.read(self, wanted),
         };
         batches.unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
+    }
+
+    /// The first `rows` rows of the `wanted` columns, or the first sequences of a `.ts` file.
+    pub(crate) fn sample(
+        &self,
+        wanted: Vec<(usize, ColumnType)>,
+        rows: usize,
+    ) -> Result<Option<Batch>> {
+        let mut batches = match &self.format {
+            Format::Parquet(files) => files.read(self, wanted, rows),
+            Format::Text(file) => file.read_in_turn(&self.path, wanted, rows)?,
+            Format::Ts(file) => file.read(self, wanted)?,
+        };
+        batches.next().transpose()
     }
 }
 

@@ -18,11 +18,15 @@ pub(super) fn is_missing(cell: &str) -> bool {
     cell.len() <= 4 && WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
+/// The value of a cell that is written as programs write numbers, which most are.
+#[inline]
+pub(super) fn plain(cell: &[u8], decimal: Decimal) -> Option<f64> {
+    fast_float2::parse(cell).ok().filter(|_| decimal != Decimal::Comma || !cell.contains(&b'.'))
+}
+
 /// The value of a trimmed cell: NaN if it is missing, and `None` if it is not a number.
 pub(super) fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
-    if (decimal != Decimal::Comma || !cell.contains('.'))
-        && let Ok(value) = cell.parse()
-    {
+    if let Some(value) = plain(cell.as_bytes(), decimal) {
         return Some(value);
     }
     if is_missing(cell) || cell == "-" || cell.eq_ignore_ascii_case("none") {

@@ -20,6 +20,9 @@ use super::{Batch, Batches, Column, ColumnType, Places, Table, number};
 use crate::error::{InFile, quoted};
 use crate::{Error, Provenance, Result};
 
+/// Each reader holds its file open.
+const MOST_READERS: usize = 16;
+
 #[derive(Debug)]
 pub(crate) struct ParquetFiles {
     parts: Vec<(Arc<Path>, ArrowReaderMetadata)>,
@@ -132,7 +135,7 @@ fn reader(
     guarded(path, || builder.with_projection(mask).with_batch_size(rows).build())
 }
 
-/// Gives each thread a reader of its own, over a share of the columns.
+/// Decodes shares of the columns at the same time, each with a reader of its own.
 fn read_part<'a>(
     path: &'a Arc<Path>,
     metadata: &ArrowReaderMetadata,
@@ -157,13 +160,13 @@ fn read_part<'a>(
         }
     }
     let mut shares = Vec::new();
-    for share in stored.chunks(stored.len().div_ceil(rayon::current_num_threads()).max(1)) {
+    for share in stored.chunks(stored.len().div_ceil(MOST_READERS).max(1)) {
         let columns: Vec<_> = share.iter().map(|(column, ..)| *column).collect();
         shares.push((reader(path, metadata, &columns, rows)?, share.to_vec()));
     }
     let mut before = 0;
     let mut next = move || {
-        let decoded = shares.par_iter_mut().map(|(reader, share)| {
+        let decoded = shares.par_iter_mut().with_max_len(1).map(|(reader, share)| {
             let Some(batch) = guarded(path, || reader.next().transpose())? else { return Ok(None) };
             let column = |&(_, name, to): &(usize, &str, ColumnType)| {
                 let column = batch.column_by_name(name).expect("a projected column");

@@ -35,15 +35,27 @@ struct Case {
 /// The lines that are neither blank nor comments, with their numbers.
 fn lines(path: &Path) -> Result<impl Iterator<Item = Result<(u64, String)>> + Send + '_> {
     let mut reader = BufReader::new(super::decoded(File::open(path).in_file(path)?));
-    let all = (1..).map_while(move |number| {
+    let mut count = 0;
+    let next = move || {
         let mut bytes = Vec::new();
         match reader.by_ref().take(MAX_LINE_BYTES as u64).read_until(b'\n', &mut bytes) {
             Ok(0) => None,
-            Ok(MAX_LINE_BYTES) => Some(Err(at_line(path, number, super::too_long()))),
-            Ok(_) => Some(Ok((number, String::from_utf8_lossy(&bytes).trim().to_owned()))),
-            Err(cause) => Some(Err(Error::new(path, cause))),
+            Ok(MAX_LINE_BYTES) => Some(vec![Err(at_line(path, count + 1, super::too_long()))]),
+            // A `\r` on its own ends a line too.
+            Ok(_) => Some(
+                String::from_utf8_lossy(&bytes)
+                    .trim_end_matches(['\r', '\n'])
+                    .split('\r')
+                    .map(|line| {
+                        count += 1;
+                        Ok((count, line.trim().to_owned()))
+                    })
+                    .collect(),
+            ),
+            Err(cause) => Some(vec![Err(Error::new(path, cause))]),
         }
-    });
+    };
+    let all = std::iter::from_fn(next).flatten();
     Ok(all.filter(|line| !matches!(line, Ok((_, t)) if t.is_empty() || t.starts_with(['#', '%']))))
 }
 

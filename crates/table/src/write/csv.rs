@@ -1,9 +1,60 @@
 //! Columns as CSV that a spreadsheet will not run.
 
+use std::io::Write;
+
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::ArrowError;
+use rayon::prelude::*;
+
+use super::{Columns, Output};
+use crate::error::InFile;
+use crate::{Error, Result};
+
+const TASK_CELLS: usize = 1 << 13;
+
+pub(super) struct CsvWriter {
+    output: Output,
+    /// The last lines, which are yet to be written.
+    encoded: Vec<String>,
+}
+
+impl CsvWriter {
+    pub fn new(output: Output, columns: &Columns) -> Self {
+        Self { output, encoded: vec![header(columns.iter().map(|(name, _)| name.as_str()))] }
+    }
+
+    pub fn write(&mut self, columns: &Columns) -> Result<()> {
+        let columns: Vec<_> = columns.iter().map(|(_, column)| column).collect();
+        let count = columns.first().map_or(0, |column| column.len());
+        let size = (TASK_CELLS / columns.len().max(1)).max(64);
+        let encode = || {
+            let tasks = (0..count).into_par_iter().step_by(size).with_max_len(1);
+            tasks.map(|first| rows(&columns, first..count.min(first + size))).collect()
+        };
+        let (written, encoded): (_, std::result::Result<_, _>) = match self.encoded.is_empty() {
+            true => (Ok(()), encode()),
+            false => rayon::join(|| self.write_encoded(), encode),
+        };
+        written?;
+        self.encoded = encoded.in_file(self.output.path())?;
+        if self.output.is_hidden() { Ok(()) } else { self.write_encoded() }
+    }
+
+    fn write_encoded(&mut self) -> Result<()> {
+        let written =
+            self.encoded.drain(..).try_for_each(|lines| self.output.write_all(lines.as_bytes()));
+        written
+            .and_then(|()| self.output.flush())
+            .map_err(|cause| Error::writing(self.output.path(), &cause))
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.write_encoded()?;
+        self.output.commit()
+    }
+}
 
 /// Appends `text`, behind a `'` if it would start a formula, and quoted if it needs to be.
 fn push_text(line: &mut String, text: &str) {
@@ -25,7 +76,7 @@ fn is_formula(text: &str) -> bool {
         && text.parse::<f64>().is_err()
 }
 
-pub(super) fn header<'a>(names: impl Iterator<Item = &'a str>) -> String {
+fn header<'a>(names: impl Iterator<Item = &'a str>) -> String {
     let mut line = String::new();
     for name in names {
         push_text(&mut line, name);
@@ -35,13 +86,13 @@ pub(super) fn header<'a>(names: impl Iterator<Item = &'a str>) -> String {
     line + "\n"
 }
 
-pub(super) fn rows(
+fn rows(
     columns: &[&ArrayRef],
     rows: std::ops::Range<usize>,
-) -> Result<String, ArrowError> {
+) -> std::result::Result<String, ArrowError> {
     let options = FormatOptions::default();
     let formatters = columns.iter().map(|column| ArrayFormatter::try_new(column, &options));
-    let formatters = formatters.collect::<Result<Vec<_>, _>>()?;
+    let formatters = formatters.collect::<std::result::Result<Vec<_>, _>>()?;
     let mut lines = String::new();
     for row in rows {
         for (column, formatter) in columns.iter().zip(&formatters) {

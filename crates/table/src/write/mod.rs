@@ -2,28 +2,21 @@
 
 mod csv;
 mod output;
+mod parquet;
 
 use std::collections::HashSet;
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array};
-use arrow_schema::{DataType, Field, Schema};
 use ndarray::ArrayView2;
-use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_writer::{
-    ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
-};
-use parquet::basic::{Compression, Encoding};
-use parquet::errors::ParquetError;
-use parquet::file::properties::{EnabledStatistics, WriterProperties};
-use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
+use self::csv::CsvWriter;
 pub use self::csv::unguarded;
 pub use self::output::Output;
-use crate::error::{InFile, quoted};
+use self::parquet::ParquetWriter;
+use crate::error::quoted;
 use crate::{Chunk, Error, Kind, Provenance, Result, Roles};
 
 type Columns = [(String, ArrayRef)];
@@ -31,145 +24,73 @@ type Columns = [(String, ArrayRef)];
 /// A table on its way to an [`Output`]. The first rows fix its columns.
 pub struct Writer {
     path: PathBuf,
+    provenance: Provenance,
     state: Option<State>,
 }
 
+/// Each format writes the last rows to the file while it encodes the next.
 enum State {
-    Unstarted(Output, Provenance),
-    Csv(Output),
-    Parquet(Box<(SerializedFileWriter<Output>, ArrowRowGroupWriterFactory)>),
+    Unstarted(Output),
+    Csv(CsvWriter),
+    Parquet(Box<ParquetWriter>),
 }
 
 impl Writer {
     /// A table with no columns yet. CSV has no place for the provenance.
     pub fn new(output: Output, provenance: Provenance) -> Self {
-        Self { path: output.path().into(), state: Some(State::Unstarted(output, provenance)) }
+        Self { path: output.path().into(), provenance, state: Some(State::Unstarted(output)) }
     }
 
-    /// Appends rows: one row group of Parquet, or lines of CSV that a reader sees at once.
+    /// Replaces the hashes in the provenance, so that they can be found while the rows are written.
+    pub fn made_from(self, inputs: Vec<String>) -> Self {
+        Self { provenance: Provenance { inputs, ..self.provenance }, ..self }
+    }
+
+    /// Appends rows: one row group of Parquet, or lines of CSV that a pipe's reader sees at once.
     pub fn write(&mut self, columns: &Columns) -> Result<()> {
         let mut state =
             self.state.take().ok_or_else(|| Error::new(&self.path, "an earlier write failed"))?;
-        if let State::Unstarted(output, provenance) = state {
-            state = self.start(output, &provenance, columns)?;
+        if let State::Unstarted(output) = state {
+            state = self.start(output, columns)?;
         }
         match &mut state {
-            State::Csv(output) => write_csv(output, columns)?,
-            State::Parquet(parquet) => {
-                write_row_group(parquet, columns).map_err(|e| self.failed(e))?
-            }
-            State::Unstarted(..) => unreachable!("started above"),
+            State::Csv(csv) => csv.write(columns)?,
+            State::Parquet(parquet) => parquet.write(columns)?,
+            State::Unstarted(_) => unreachable!("started above"),
         }
         self.state = Some(state);
         Ok(())
     }
 
     /// Puts the file in place.
-    pub fn finish(mut self) -> Result<()> {
-        match self.state.take() {
-            Some(State::Csv(output)) => output.commit(),
-            Some(State::Parquet(parquet)) => {
-                parquet.0.into_inner().map_err(|e| self.failed(e))?.commit()
-            }
+    pub fn finish(self) -> Result<()> {
+        match self.state {
+            Some(State::Csv(csv)) => csv.finish(),
+            Some(State::Parquet(parquet)) => parquet.finish(&self.provenance),
             _ => Err(Error::new(&self.path, "there are no rows to write")),
         }
     }
 
-    fn start(
-        &self,
-        mut output: Output,
-        provenance: &Provenance,
-        columns: &Columns,
-    ) -> Result<State> {
+    fn start(&self, output: Output, columns: &Columns) -> Result<State> {
         let mut names = HashSet::new();
         if let Some((name, _)) = columns.iter().find(|(name, _)| !names.insert(name)) {
             let cause = format_args!("would have two columns named {}; rename yours", quoted(name));
             return Err(Error::new(&self.path, cause));
         }
-        if output.takes_csv() {
-            let header = csv::header(columns.iter().map(|(name, _)| name.as_str()));
-            output
-                .write_all(header.as_bytes())
-                .map_err(|cause| Error::writing(&self.path, &cause))?;
-            return Ok(State::Csv(output));
-        }
-        let mut properties = WriterProperties::builder()
-            .set_key_value_metadata(Some(provenance.to_pairs()))
-            .set_compression(Compression::SNAPPY)
-            .set_statistics_enabled(EnabledStatistics::None)
-            .set_offset_index_disabled(true)
-            .set_dictionary_enabled(false);
-        for (name, column) in columns {
-            properties = match column.data_type() {
-                DataType::Int64 => properties
-                    .set_column_encoding(name.as_str().into(), Encoding::DELTA_BINARY_PACKED),
-                DataType::Utf8 => {
-                    properties.set_column_dictionary_enabled(name.as_str().into(), true)
-                }
-                _ => properties,
-            };
-        }
-        let schema = Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()));
-        let options = ArrowWriterOptions::new()
-            .with_properties(properties.build())
-            .with_skip_arrow_metadata(true);
-        let writer = ArrowWriter::try_new_with_options(output, schema, options);
-        let parts =
-            writer.and_then(ArrowWriter::into_serialized_writer).map_err(|e| self.failed(e))?;
-        Ok(State::Parquet(Box::new(parts)))
+        Ok(match output.takes_csv() {
+            true => State::Csv(CsvWriter::new(output, columns)),
+            false => State::Parquet(Box::new(ParquetWriter::new(output, columns)?)),
+        })
     }
-
-    fn failed(&self, error: ParquetError) -> Error {
-        match &error {
-            ParquetError::External(cause) if let Some(cause) = cause.downcast_ref() => {
-                Error::writing(&self.path, cause)
-            }
-            _ => Error::new(&self.path, format_args!("cannot be written: {error}")),
-        }
-    }
-}
-
-fn field((name, column): &(String, ArrayRef)) -> Field {
-    Field::new(name, column.data_type().clone(), true)
-}
-
-fn write_row_group(
-    (file, factory): &mut (SerializedFileWriter<Output>, ArrowRowGroupWriterFactory),
-    columns: &Columns,
-) -> parquet::errors::Result<()> {
-    let writers = factory.create_column_writers(file.flushed_row_groups().len())?;
-    let encoded = writers.into_par_iter().zip(columns).map(|(mut writer, column)| {
-        compute_leaves(&field(column), &column.1)?
-            .iter()
-            .try_for_each(|leaf| writer.write(leaf))?;
-        writer.close()
-    });
-    let encoded = encoded.collect::<parquet::errors::Result<Vec<_>>>()?;
-    let mut group = file.next_row_group()?;
-    encoded.into_iter().try_for_each(|column| column.append_to_row_group(&mut group))?;
-    group.close().map(drop)
-}
-
-fn write_csv(output: &mut Output, columns: &Columns) -> Result<()> {
-    const TASK_ROWS: usize = 2048;
-    let columns: Vec<_> = columns.iter().map(|(_, column)| column).collect();
-    let rows = columns.first().map_or(0, |column| column.len());
-    let format =
-        |task: usize| csv::rows(&columns, task * TASK_ROWS..rows.min((task + 1) * TASK_ROWS));
-    let tasks: Vec<_> = (0..rows.div_ceil(TASK_ROWS)).into_par_iter().map(format).collect();
-    for lines in tasks {
-        let lines = lines.in_file(output.path())?;
-        output
-            .write_all(lines.as_bytes())
-            .map_err(|cause| Error::writing(output.path(), &cause))?;
-    }
-    Ok(())
 }
 
 /// Each column of `values` as an Arrow array, with null for NaN.
 pub fn float_columns(values: ArrayView2<f64>) -> Vec<ArrayRef> {
     let column = |index: usize| -> ArrayRef {
-        let values = values.column(index).to_vec();
+        let values: Vec<f64> = match values.as_slice() {
+            Some(all) => all.chunks_exact(values.ncols()).map(|row| row[index]).collect(),
+            None => values.column(index).to_vec(),
+        };
         match values.iter().fold(false, |missing, value| missing | value.is_nan()) {
             false => Arc::new(Float64Array::from(values)),
             true => Arc::new(
@@ -212,6 +133,11 @@ impl DatasetWriter {
             writer: Writer::new(output, Provenance::new(Kind::Dataset, settings, inputs)),
             roles,
         }
+    }
+
+    /// See [`Writer::made_from`].
+    pub fn made_from(self, inputs: Vec<String>) -> Self {
+        Self { writer: self.writer.made_from(inputs), ..self }
     }
 
     /// Appends the rows of `chunk`.

@@ -1,12 +1,17 @@
 //! A file that appears whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
 
 use same_file::Handle;
 
 use crate::{Error, Result};
+
+const BUFFERED_BYTES: usize = 1 << 18;
+/// The disk is set to work on this much while more is made, so that a commit has little to wait for.
+const UNSYNCED_BYTES: usize = 1 << 22;
 
 /// Where a result goes. The bytes gather in a hidden file beside the path, which
 /// [`Output::commit`] renames into place. Dropped before that, it leaves the path as it was.
@@ -14,15 +19,18 @@ use crate::{Error, Result};
 pub struct Output {
     path: PathBuf,
     /// `None` for standard output.
-    file: Option<File>,
+    file: Option<BufWriter<File>>,
     /// The hidden file and its final name, unless the bytes go straight to a pipe or device.
     rename: Option<(PathBuf, PathBuf)>,
+    unsynced: usize,
+    syncing: Option<JoinHandle<io::Result<()>>>,
 }
 
 impl Output {
     /// Claims `path`, and waits while another run is writing to it. `-` is standard output.
     pub fn create(path: &Path) -> Result<Self> {
-        let mut output = Self { path: path.into(), file: None, rename: None };
+        let mut output =
+            Self { path: path.into(), file: None, rename: None, unsynced: 0, syncing: None };
         if path != Path::new("-") {
             output.open().map_err(|cause| Error::writing(path, &cause))?;
         }
@@ -60,7 +68,7 @@ impl Output {
     fn open(&mut self) -> io::Result<()> {
         let existing = fs::metadata(&self.path).ok();
         if existing.as_ref().is_some_and(|found| !found.is_file()) {
-            self.file = Some(File::options().write(true).open(&self.path)?);
+            self.file = Some(BufWriter::new(File::options().write(true).open(&self.path)?));
             return Ok(());
         }
         let target = Self::destination(&self.path);
@@ -71,7 +79,7 @@ impl Output {
         if let Some(existing) = existing {
             file.set_permissions(existing.permissions())?;
         }
-        self.file = Some(file);
+        self.file = Some(BufWriter::with_capacity(BUFFERED_BYTES, file));
         Ok(())
     }
 
@@ -85,12 +93,35 @@ impl Output {
         self.file.is_none() || self.path.extension().is_some_and(|e| e.eq_ignore_ascii_case("csv"))
     }
 
+    /// Whether nobody sees the bytes before the commit.
+    pub(super) fn is_hidden(&self) -> bool {
+        self.rename.is_some()
+    }
+
+    /// Has a thread wait for the disk, if enough has been written and none is waiting.
+    fn start_syncing(&mut self) -> io::Result<()> {
+        let is_due = self.is_hidden() && self.unsynced >= UNSYNCED_BYTES;
+        if is_due && self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
+            self.finish_syncing()?;
+            let file = self.file.as_ref().expect("a hidden file").get_ref().try_clone()?;
+            self.syncing = Some(std::thread::Builder::new().spawn(move || file.sync_data())?);
+            self.unsynced = 0;
+        }
+        Ok(())
+    }
+
+    /// The system reports a failed write once, so no thread's result may be dropped.
+    fn finish_syncing(&mut self) -> io::Result<()> {
+        self.syncing.take().map_or(Ok(()), |thread| thread.join().expect("syncing cannot panic"))
+    }
+
     /// Puts the file in place.
     pub fn commit(mut self) -> Result<()> {
         let mut commit = || {
             self.flush()?;
+            self.finish_syncing()?;
             if let (Some(file), Some((partial, target))) = (&self.file, &self.rename) {
-                file.sync_data()?;
+                file.get_ref().sync_data()?;
                 fs::rename(partial, target)?;
             }
             self.rename = None;
@@ -134,14 +165,15 @@ fn claim(partial: &Path) -> io::Result<File> {
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.start_syncing()?;
         match &mut self.file {
-            Some(file) => file.write(bytes),
+            Some(file) => file.write(bytes).inspect(|count| self.unsynced += count),
             None => io::stdout().write(bytes),
         }
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        if self.file.is_none() { io::stdout().flush() } else { Ok(()) }
+        self.file.as_mut().map_or_else(|| io::stdout().flush(), Write::flush)
     }
 }
 

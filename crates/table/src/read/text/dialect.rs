@@ -8,7 +8,7 @@ use csv::ByteRecord;
 
 use super::rows::{self, Rows, WHITESPACE};
 use crate::read::number::{self, Decimal};
-use crate::read::{Column, ColumnType, check_width, date};
+use crate::read::{Column, ColumnType, at_line, check_width, date};
 use crate::{Error, Result};
 
 const DELIMITERS: [u8; 5] = [b',', b';', b'\t', b'|', WHITESPACE];
@@ -45,7 +45,12 @@ impl Dialect {
             }
             let (mut reader, mut row) = (Rows::new(sample, delimiter), ByteRecord::new());
             let mut rows = Vec::new();
-            while rows.len() < SAMPLED_ROWS && reader.next(&mut row, path)?.is_some() {
+            while rows.len() < SAMPLED_ROWS
+                && reader
+                    .next(&mut row)
+                    .map_err(|(line, cause)| at_line(path, line, cause))?
+                    .is_some()
+            {
                 check_width(path, row.len())?;
                 rows.push(row.iter().map(|cell| rows::text(cell).into_owned()).collect());
             }

@@ -1,21 +1,24 @@
 //! Delimited text, from a file or a stream.
 
+mod cells;
 mod dialect;
 mod rows;
+mod stretches;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use arrow_array::{ArrayRef, Float64Array, StringArray, TimestampMicrosecondArray};
+use arrow_select::concat::concat;
 use csv::ByteRecord;
 use rayon::prelude::*;
 
-use self::dialect::{Dialect, is_comment};
-use self::rows::{Rows, text};
-use super::number::{self, Decimal};
-use super::{Batch, Batches, Column, ColumnType, DateOrder, MAX_LINE_BYTES, Places, Table};
+use self::cells::{Parsed, Wanted};
+use self::dialect::Dialect;
+use self::rows::{Fault, Rows, text};
+use self::stretches::Stretches;
+use super::{Batch, Batches, Column, ColumnType, DateOrder, MAX_LINE_BYTES, Places};
 use super::{at_line, date, decoded, too_long};
 use crate::error::{InFile, quoted};
 use crate::{Error, Result};
@@ -24,18 +27,11 @@ const SAMPLED_BYTES: usize = 1 << 15;
 const LEAST_SAMPLED_LINES: usize = 8;
 /// Lines that a stream may send before its first row of data.
 const MOST_TITLE_LINES: usize = 100;
-/// The fewest cells that are worth a task, and the most rows that stay in the cache.
-const TASK_CELLS: usize = 512;
-const BATCH_ROWS: usize = 8192;
+/// The text that one thread parses at a time, unless the rows are long, and the most for a batch.
+const STRETCH_BYTES: usize = 1 << 17;
+const BATCH_BYTES: usize = 1 << 22;
 
 type Bytes = Box<dyn Read + Send>;
-
-/// Rows that are split into cells, and their lines. Rows past the last line are spare.
-#[derive(Default)]
-struct Split {
-    rows: Vec<ByteRecord>,
-    lines: Vec<u64>,
-}
 
 pub(super) struct TextFile {
     dialect: Dialect,
@@ -120,11 +116,9 @@ impl TextFile {
                 unread.ok_or_else(|| Error::new(path, "can be read only once"))?
             }
         };
-        // With a line end after the last row, every row's line is the one before the parser's.
-        let mut rows =
-            Rows::new(Box::new(bytes.chain(&b"\n"[..])) as Bytes, self.dialect.delimiter);
+        let mut rows = Rows::new(bytes, self.dialect.delimiter);
         for _ in 0..self.dialect.preamble {
-            rows.next(&mut ByteRecord::new(), path)?;
+            rows.next(&mut ByteRecord::new()).map_err(in_file(path, 0))?;
         }
         Ok(rows)
     }
@@ -135,7 +129,7 @@ impl TextFile {
         }
         let (mut rows, mut row) = (self.body(path)?, ByteRecord::new());
         let cells = std::iter::from_fn(|| {
-            rows.next(&mut row, path).ok()??;
+            rows.next(&mut row).ok()??;
             Some(text(row.get(column).unwrap_or_default()).into_owned())
         });
         date::infer_order(cells).map_err(|cell| {
@@ -148,165 +142,94 @@ impl TextFile {
         })
     }
 
-    pub fn read<'a>(
+    fn with_orders(&self, path: &Path, wanted: Vec<(usize, ColumnType)>) -> Result<Vec<Wanted>> {
+        let with_order = |(column, to)| match to {
+            ColumnType::Time => Ok((column, to, self.date_order(path, column)?)),
+            _ => Ok((column, to, DateOrder::DayFirst)),
+        };
+        wanted.into_iter().map(with_order).collect()
+    }
+
+    /// Batches of just `rows` rows, or of one from a stream, with nothing read beyond them.
+    pub fn read_in_turn<'a>(
         &'a self,
-        table: &'a Table,
+        path: &'a Path,
         wanted: Vec<(usize, ColumnType)>,
-        batch_rows: usize,
+        rows: usize,
     ) -> Result<Batches<'a>> {
-        let path: Arc<Path> = table.path().into();
-        let mut readers = Vec::new();
-        for (column, to) in wanted {
-            let order = match to {
-                ColumnType::Time => self.date_order(&path, column)?,
-                _ => DateOrder::DayFirst,
-            };
-            readers.push((column, to, order));
-        }
-        let batch_rows = if self.is_stream() { 1 } else { batch_rows.min(BATCH_ROWS) };
-        let mut body = self.body(&path)?;
-        // A file's next rows are split while the last are parsed. A stream's have not come yet.
-        let (mut current, mut ahead) = (Split::default(), Split::default());
-        let mut split_ahead = None;
+        let (wanted, mut body) = (self.with_orders(path, wanted)?, self.body(path)?);
+        let rows = if self.is_stream() { 1 } else { rows };
         let mut next = move || {
-            let mut split = |into: &mut Split| self.split(&mut body, into, batch_rows, &path);
-            match split_ahead.take() {
-                Some(outcome) => {
-                    std::mem::swap(&mut current, &mut ahead);
-                    outcome?
-                }
-                None => split(&mut current)?,
-            }
-            let parse = || self.parse(&current, &readers, &path);
-            if self.is_stream() || current.lines.is_empty() {
-                return parse();
-            }
-            let (outcome, batch) = rayon::join(|| split(&mut ahead), parse);
-            split_ahead = Some(outcome);
-            batch
+            let parsed = self.dialect.parse(&mut body, rows, &wanted).map_err(in_file(path, 0))?;
+            Ok(batch(path, vec![parsed]))
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     }
 
-    /// Reads up to `count` rows of data.
-    fn split(
-        &self,
-        body: &mut Rows<Bytes>,
-        into: &mut Split,
-        count: usize,
-        path: &Path,
-    ) -> Result<()> {
-        into.lines.clear();
-        while into.lines.len() < count {
-            if into.rows.len() == into.lines.len() {
-                into.rows.push(ByteRecord::new());
-            }
-            let row = &mut into.rows[into.lines.len()];
-            let Some(line) = body.next(row, path)? else { break };
-            if self.is_data(row).map_err(|cause| at_line(path, line, cause))? {
-                into.lines.push(line);
-            }
+    /// Batches of very roughly `rows` rows, each parsed on all cores.
+    pub fn read<'a>(
+        &'a self,
+        path: &'a Path,
+        wanted: Vec<(usize, ColumnType)>,
+        rows: usize,
+    ) -> Result<Batches<'a>> {
+        if self.is_stream() {
+            return self.read_in_turn(path, wanted, rows);
         }
-        Ok(())
-    }
+        let (wanted, (start, line)) =
+            (self.with_orders(path, wanted)?, self.body(path)?.position());
+        // The header's line end is read again, since it may be the first half of a `\r\n`.
+        let (start, mut before) = (start.saturating_sub(1), line.saturating_sub(2));
+        let mut bytes = decoded(File::open(path).in_file(path)?);
+        io::copy(&mut bytes.by_ref().take(start), &mut io::sink()).in_file(path)?;
+        let (delimiter, columns) = (self.dialect.delimiter, self.dialect.columns.len());
+        let mut stretches = Stretches::new(bytes, delimiter);
+        let size = (256 * columns).clamp(STRETCH_BYTES, BATCH_BYTES);
+        let count = (8 * rows * columns).min(BATCH_BYTES).div_ceil(size);
 
-    fn parse(
-        &self,
-        split: &Split,
-        wanted: &[(usize, ColumnType, DateOrder)],
-        path: &Arc<Path>,
-    ) -> Result<Option<Batch>> {
-        let rows = &split.rows[..split.lines.len()];
-        let parse = |&(column, to, order): &(_, _, _)| self.column(rows, column, to, order);
-        let columns: Vec<_> = wanted
-            .par_iter()
-            .with_min_len(TASK_CELLS.div_ceil(rows.len().max(1)))
-            .map(parse)
-            .collect();
-        let mut batch = Batch {
-            columns: Vec::new(),
-            path: path.clone(),
-            places: Places::Lines(split.lines.clone()),
-        };
-        if let Some((row, cause)) = columns.iter().filter_map(|column| column.as_ref().err()).min()
-        {
-            return Err(batch.error(*row, cause));
-        }
-        batch.columns = columns.into_iter().flatten().collect();
-        Ok((!rows.is_empty()).then_some(batch))
-    }
-
-    /// Comments and repeats of the header are not data, and a row of another width is an error.
-    fn is_data(&self, row: &ByteRecord) -> std::result::Result<bool, String> {
-        let first = text(&row[0]);
-        let repeats = |header: &Vec<String>| {
-            header[0] == first && row.iter().map(text).eq(header.iter().map(|h| &**h))
-        };
-        if is_comment(&first) || self.dialect.header.as_ref().is_some_and(repeats) {
-            return Ok(false);
-        }
-        let width = self.dialect.columns.len();
-        let spare = || row.iter().skip(width).all(|cell| cell.trim_ascii().is_empty());
-        if row.len() == width || row.len() > width && spare() {
-            return Ok(true);
-        }
-        Err(format!("has {} fields, where the other rows have {width}", row.len()))
-    }
-
-    /// One column of `rows`, or the first row at fault and the cause.
-    fn column(
-        &self,
-        rows: &[ByteRecord],
-        column: usize,
-        to: ColumnType,
-        order: DateOrder,
-    ) -> std::result::Result<ArrayRef, (usize, String)> {
-        let fault = |row: usize, what: &str| {
-            let (name, cell) = (&self.dialect.columns[column].name, text(&rows[row][column]));
-            (row, format!("column {} holds {}, which {what}", quoted(name), quoted(&cell)))
-        };
-        let cells = rows.iter().map(|row| text(&row[column]));
-        Ok(match to {
-            ColumnType::Number => {
-                let decimal = match (self.dialect.decimal, self.dialect.delimiter) {
-                    (Decimal::Unknown, b';') => |cell: &str| {
-                        if cell.contains(',') { Decimal::Comma } else { Decimal::Point }
-                    },
-                    (Decimal::Unknown, _) => |_: &str| Decimal::Unknown,
-                    (Decimal::Point, _) => |_: &str| Decimal::Point,
-                    (Decimal::Comma, _) => |_: &str| Decimal::Comma,
-                };
-                let mut values = Vec::with_capacity(rows.len());
-                for (row, cell) in cells.enumerate() {
-                    values.push(
-                        number::parse(&cell, decimal(&cell))
-                            .ok_or_else(|| fault(row, why_not(&cell)))?,
-                    );
-                }
-                Arc::new(Float64Array::from(values))
+        let mut next = move || loop {
+            let (mut texts, mut ended) = (Vec::new(), false);
+            while !ended && texts.len() < count {
+                let text = stretches.next(size);
+                ended = !text.as_ref().is_ok_and(|text| !text.is_empty());
+                texts.push(text);
             }
-            ColumnType::Time => {
-                let times = cells.enumerate().map(|(row, cell)| match date::parse(&cell, order) {
-                    None if !number::is_missing(&cell) => {
-                        Err(fault(row, "is not a date like the others"))
-                    }
-                    time => Ok(time),
-                });
-                Arc::new(times.collect::<std::result::Result<TimestampMicrosecondArray, _>>()?)
+            let parse = |text: io::Result<Vec<u8>>| {
+                let text = text.map_err(|cause| (1, cause.to_string()))?;
+                let mut rows = Rows::new(&text[..], delimiter);
+                Ok((self.dialect.parse(&mut rows, usize::MAX, &wanted)?, rows.lines_read()))
+            };
+            let mut parts = Vec::new();
+            for part in texts.into_par_iter().with_max_len(1).map(parse).collect::<Vec<_>>() {
+                let (mut parsed, lines) = part.map_err(in_file(path, before))?;
+                parsed.lines.iter_mut().for_each(|line| *line += before);
+                before += lines;
+                parts.push(parsed);
             }
-            _ => Arc::new(
-                cells
-                    .map(|cell| Some(cell).filter(|c| !number::is_missing(c)))
-                    .collect::<StringArray>(),
-            ),
-        })
+            match batch(path, parts) {
+                None if !ended => {}
+                batch => return Ok(batch),
+            }
+        };
+        Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     }
 }
 
-fn why_not(cell: &str) -> &'static str {
-    match [Decimal::Point, Decimal::Comma].map(|decimal| number::parse(cell, decimal).is_some()) {
-        [false, false] => "is not a number",
-        [true, true] => "could have a decimal comma or a thousands separator; save it with neither",
-        _ => "has another decimal mark than the rest of the file",
-    }
+/// Names the file of a fault in text that follows `before` of its lines.
+fn in_file(path: &Path, before: u64) -> impl Fn(Fault) -> Error {
+    move |(line, cause)| at_line(path, before + line, cause)
+}
+
+/// The rows of `parts`, if they have any.
+fn batch(path: &Path, parts: Vec<Parsed>) -> Option<Batch> {
+    let lines = parts.iter().map(|part| &part.lines[..]).collect::<Vec<_>>().concat();
+    let column = |index: usize| {
+        let arrays: Vec<_> = parts.iter().map(|part| &*part.columns[index]).collect();
+        concat(&arrays).expect("parts of one type")
+    };
+    (!lines.is_empty()).then(|| Batch {
+        columns: (0..parts[0].columns.len()).map(column).collect(),
+        path: path.into(),
+        places: Places::Lines(lines),
+    })
 }

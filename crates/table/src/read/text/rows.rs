@@ -1,12 +1,13 @@
 //! The rows of delimited text, without blank ones and within the limit on a line's length.
 
-use std::io::{self, Read};
-use std::path::Path;
+use std::io::{self, Chain, Read};
 
 use csv::{ByteRecord, ReaderBuilder};
 
-use crate::Result;
-use crate::read::{MAX_LINE_BYTES, at_line, too_long};
+use crate::read::{MAX_LINE_BYTES, too_long};
+
+/// A line, counted from where the text starts, and what is wrong with it.
+pub(super) type Fault = (u64, String);
 
 /// Stands for any run of spaces and tabs.
 pub(super) const WHITESPACE: u8 = b' ';
@@ -43,25 +44,38 @@ impl<R: Read> Read for Source<R> {
 }
 
 pub(super) struct Rows<R> {
-    reader: csv::Reader<Source<R>>,
+    reader: csv::Reader<Source<Chain<R, &'static [u8]>>>,
     padded: ByteRecord,
 }
 
 impl<R: Read> Rows<R> {
     pub fn new(bytes: R, delimiter: u8) -> Self {
+        // With a line end after the last row, every row's line is the one before the parser's.
+        // A `\n` would merge with a `\r` before it.
+        let bytes = bytes.chain(&b"\r"[..]);
         let ending = Source { bytes, delimiter, pending: 0, after_return: false };
         let mut builder = ReaderBuilder::new();
         builder.delimiter(delimiter).has_headers(false).flexible(true).buffer_capacity(1 << 16);
         Self { reader: builder.from_reader(ending), padded: ByteRecord::new() }
     }
 
+    /// The bytes up to the end of the last row, and the line that follows them.
+    pub fn position(&self) -> (u64, u64) {
+        (self.reader.position().byte(), self.reader.position().line())
+    }
+
+    /// The line ends of the text, once it has been read to its end.
+    pub fn lines_read(&self) -> u64 {
+        self.position().1.saturating_sub(2)
+    }
+
     /// Reads the next row that holds anything into `row`, and returns its line.
-    pub fn next(&mut self, row: &mut ByteRecord, path: &Path) -> Result<Option<u64>> {
+    pub fn next(&mut self, row: &mut ByteRecord) -> Result<Option<u64>, Fault> {
         loop {
             let spaced = self.reader.get_ref().delimiter == WHITESPACE;
             let more = self.reader.read_byte_record(if spaced { &mut self.padded } else { row });
             let line = self.reader.position().line();
-            if !more.map_err(|cause| at_line(path, line, cause))? {
+            if !more.map_err(|cause| (line, cause.to_string()))? {
                 return Ok(None);
             }
             self.reader.get_mut().pending = 0;
