@@ -22,15 +22,14 @@ impl Errors {
     }
 
     #[inline]
-    fn add_known(&mut self, output: f64, target: f64) {
-        let (error, target) = (output - target, target - self.origin);
-        self.count += 1.0;
-        self.targets += target;
-        self.squared_targets += target * target;
-        self.errors += error;
-        self.squared_errors += error * error;
-        self.absolute_errors += error.abs();
-        self.products += error * target;
+    fn add_terms(&mut self, terms: [f64; 7]) {
+        self.count += terms[0];
+        self.targets += terms[1];
+        self.squared_targets += terms[2];
+        self.errors += terms[3];
+        self.squared_errors += terms[4];
+        self.absolute_errors += terms[5];
+        self.products += terms[6];
     }
 
     /// Adds each of `pairs`, of an output and its target.
@@ -42,10 +41,58 @@ impl Errors {
             && let Some((output, target)) = known.next()
         {
             sums.origin = target;
-            sums.add_known(output, target);
+            sums.add_terms(terms(output, target, sums.origin));
         }
-        known.for_each(|(output, target)| sums.add_known(output, target));
+        known.for_each(|(output, target)| sums.add_terms(terms(output, target, sums.origin)));
         *self = sums;
+    }
+
+    /// Adds row-major `outputs` and `targets`, which have a column for each of `errors`. `scale`
+    /// gives a column's mean and deviation, by which its outputs are to be multiplied out.
+    #[inline(always)]
+    pub fn add_rows(
+        errors: &mut [Self],
+        (outputs, targets): (&[f64], &[f64]),
+        scale: impl Fn(usize) -> (f64, f64),
+    ) {
+        const LANES: usize = 8;
+        let width = errors.len();
+        let is_begun = errors.iter().all(|errors| errors.count > 0.0);
+        let whole = if is_begun { outputs.len() / (LANES * width) * (LANES * width) } else { 0 };
+        // In each `LANES` rows, the same places are of the same columns, so each keeps its lane.
+        for first in (0..whole.min(LANES * width)).step_by(LANES) {
+            let [mut means, mut deviations, mut origins] = [[0.0; LANES]; 3];
+            for lane in 0..LANES {
+                let column = (first + lane) % width;
+                ((means[lane], deviations[lane]), origins[lane]) =
+                    (scale(column), errors[column].origin);
+            }
+            let mut sums = [[0.0; LANES]; 7];
+            let [outputs, targets] =
+                [outputs, targets].map(|all| all[first..whole].as_chunks::<LANES>().0);
+            for (outputs, targets) in outputs.iter().zip(targets).step_by(width) {
+                for lane in 0..LANES {
+                    let output = means[lane] + deviations[lane] * outputs[lane];
+                    let terms = terms(output, targets[lane], origins[lane]);
+                    for (sums, term) in sums.iter_mut().zip(terms) {
+                        sums[lane] += if targets[lane].is_nan() { 0.0 } else { term };
+                    }
+                }
+            }
+            for lane in 0..LANES {
+                errors[(first + lane) % width].add_terms(sums.map(|sums| sums[lane]));
+            }
+        }
+        for (column, errors) in errors.iter_mut().enumerate() {
+            let (mean, deviation) = scale(column);
+            let rest =
+                outputs[whole..].chunks_exact(width).zip(targets[whole..].chunks_exact(width));
+            errors.extend(
+                rest.map(|(outputs, targets)| {
+                    (mean + deviation * outputs[column], targets[column])
+                }),
+            );
+        }
     }
 
     /// The number of pairs.
@@ -85,6 +132,13 @@ impl Errors {
     fn variance(&self) -> f64 {
         self.squared_targets / self.count - (self.targets / self.count).powi(2)
     }
+}
+
+/// What one pair adds to each of the sums, in their order.
+#[inline(always)]
+fn terms(output: f64, target: f64, origin: f64) -> [f64; 7] {
+    let (error, target) = (output - target, target - origin);
+    [1.0, target, target * target, error, error * error, error.abs(), error * target]
 }
 
 /// The mean of the values that are not NaN.

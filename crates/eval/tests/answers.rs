@@ -68,3 +68,28 @@ fn peaks_are_read_as_a_string() {
     assert_eq!((strict.hits, strict.error_rate), (Hits { reported: (3, 2), present: (4, 2) }, 0.5));
     assert_eq!(Decoder::fit(&recording, None, None).recognize(&recording).error_rate, 0.25);
 }
+
+#[test]
+fn whole_rows_add_up_as_their_pairs_do() {
+    for width in [1, 3, 8, 11] {
+        let value = |n: usize| (n as f64 * 0.37).sin();
+        let outputs: Vec<f64> = (0..99 * width).map(value).collect();
+        let target = |n: usize| if n % 13 == 0 { f64::NAN } else { 40.0 + value(n * n) };
+        let targets: Vec<f64> = (0..99 * width).map(target).collect();
+        let scale = |column: usize| (40.0, 1.0 + column as f64);
+        let mut found = vec![Errors::default(); width];
+        for pairs in outputs.chunks(35 * width).zip(targets.chunks(35 * width)) {
+            Errors::add_rows(&mut found, pairs, scale);
+        }
+        for (column, found) in found.iter().enumerate() {
+            let mut expected = Errors::default();
+            for n in (column..99 * width).step_by(width) {
+                expected.add(40.0 + scale(column).1 * outputs[n], targets[n]);
+            }
+            assert_eq!(found.count(), expected.count());
+            for figure in [Errors::nrmse, Errors::mae, Errors::squared_correlation] {
+                assert!((figure(found) - figure(&expected)).abs() < 1e-12);
+            }
+        }
+    }
+}

@@ -81,9 +81,11 @@ impl<T: Real> Network<T> {
                 }
             };
             let bodies: Vec<_> = layer.parts.par_iter().map(|part| pack(part, isa)).collect();
+            // The filters come first, so that the bodies can all run at once.
+            let sources: Vec<_> =
+                layer.parts.iter().map(|part| network.filtered(source, part)).collect();
             let mut parts = Vec::new();
-            for (part, body) in layer.parts.iter().zip(bodies) {
-                let source = network.filtered(source, part);
+            for ((part, body), source) in layer.parts.iter().zip(bodies).zip(sources) {
                 if let Operation::Cell(cell) = &body {
                     assert_eq!(cell.inputs, network.nodes[source].width, "weights for the source");
                 }
@@ -112,6 +114,11 @@ impl<T: Real> Network<T> {
         self.nodes.iter().position(same).unwrap_or_else(|| {
             self.push(Operation::Taps(taps), vec![source], part.filter.view.width(inputs))
         })
+    }
+
+    /// The instruction set that it is packed for.
+    pub fn isa(&self) -> Isa {
+        self.isa
     }
 
     /// The parts of `layer`, in order. Layer 0 is the input.

@@ -68,6 +68,13 @@ impl Isa {
         }
     }
 
+    /// Runs `job` with this set's instructions, for the compiler to vectorize its loops with. That
+    /// reaches only as far as `job` and what it calls are inlined.
+    #[inline(always)]
+    pub fn vectorize<R>(self, job: impl FnOnce() -> R) -> R {
+        dispatch!(self, |_s| job())
+    }
+
     /// How many values of `T` one vector holds.
     pub fn lanes<T: Real>(self) -> usize {
         fn of<S: Simd, T: Real>(_: S) -> usize {
@@ -101,6 +108,8 @@ pub trait Lanewise: Sized + 'static {
     const EXPONENT_BIAS: f64;
     /// An odd number of terms of `exp`'s Taylor series that reaches this precision on ±ln(2)/2.
     const TERMS: usize;
+    /// The terms of `tanh`'s that do so on ±ln(2)/4.
+    const TANH_TERMS: usize;
     /// The least exponent whose `exp` is a normal number.
     const LEAST_EXPONENT: f64;
 
@@ -151,7 +160,8 @@ macro_rules! real {
             type Mask<S: Simd> = S::$mask;
             const MANTISSA: (u32, u32) = $mantissa;
             const EXPONENT_BIAS: f64 = $bias;
-            const TERMS: usize = $terms;
+            const TERMS: usize = $terms.0;
+            const TANH_TERMS: usize = $terms.1;
             const LEAST_EXPONENT: f64 = $least;
 
             forward! {
@@ -189,11 +199,11 @@ macro_rules! real {
     };
 }
 
-real!(f32, f32s, m32s, (23, 23), 127.0, 7, -80.0,
+real!(f32, f32s, m32s, (23, 23), 127.0, (7, 4), -80.0,
     splat_f32s add_f32s sub_f32s mul_f32s div_f32s min_f32s max_f32s abs_f32s sqrt_f32s
     mul_add_e_f32s greater_than_f32s greater_than_or_equal_f32s select_f32s reduce_sum_f32s
     reduce_max_f32s);
-real!(f64, f64s, m64s, (52, 20), 1023.0, 13, -700.0,
+real!(f64, f64s, m64s, (52, 20), 1023.0, (13, 9), -700.0,
     splat_f64s add_f64s sub_f64s mul_f64s div_f64s min_f64s max_f64s abs_f64s sqrt_f64s
     mul_add_e_f64s greater_than_f64s greater_than_or_equal_f64s select_f64s reduce_sum_f64s
     reduce_max_f64s);

@@ -109,7 +109,11 @@ fn run<T: Real>(
     let mut runner = Runner::new(network, vec![network.parts(top).to_vec()]);
     let mut blocks = Vec::new();
     for (u, steps) in u.mapv(T::of).axis_chunks_iter(Axis(0), window).zip(steps.chunks(window)) {
-        runner.run(u, steps, |_, wave| blocks.extend(wave.iter().map(Block::to_array)));
+        runner.run(
+            u,
+            steps,
+            &mut [|wave: &[Block<T>]| blocks.extend(wave.iter().map(Block::to_array))],
+        );
     }
     concatenate(Axis(0), &blocks.iter().map(|x| x.view()).collect::<Vec<_>>())
         .unwrap()
@@ -166,6 +170,13 @@ fn esns_follow_equations_1_and_2() {
         check(&alone(3, Body::Esn(esn(units, 3, connectivity, 0.8, 0.4))), &[5003], 9999);
     }
     check(&alone(2, Body::Esn(esn(901, 2, 0.05, 0.8, 1.0))), &[300], 999);
+}
+
+/// More columns than one panel's offsets can name, and inputs that few units see.
+#[test]
+fn esns_with_very_many_sparse_inputs_follow_them_too() {
+    let w_in = topology::input_weights((6, 17_000), 0.3, 0.2, 0.001, &mut random::stream(1, "in"));
+    check(&alone(17_000, Body::Esn(Esn { w_in, ..esn(6, 1, 0.4, 0.8, 0.5) })), &[20], 99);
 }
 
 #[test]
@@ -258,6 +269,33 @@ fn results_do_not_depend_on_the_thread_count() {
             pool.install(|| run(&network, 1, &u, &steps, 60_000))
         };
         assert!(on(1) == on(3), "leak {leak}");
+    }
+}
+
+/// The copies of a large bank run at the same time, each with a visitor of its own.
+#[test]
+fn each_copy_of_a_bank_shows_its_own_states_in_order() {
+    let part = |copy: usize| {
+        let view = [View::Value, View::Difference, View::Both][copy % 3];
+        let body = Body::Esn(esn(4 + copy % 5, view.width(2), 1.0, 0.6, 0.7));
+        Part { filter: Filter { view, squash: None }, dilation: 1 << (copy % 4), body }
+    };
+    let bank = Layer { source: 0, parts: (0..20).map(part).collect() };
+    let stack = Stack { inputs: 2, layers: vec![bank] };
+    let network = Network::<f64>::new(&stack, Isa::detect());
+    for lengths in [(0..150).map(|k| 1 + k * k % 301).collect(), vec![30_000, 7]] {
+        let steps = steps(&lengths);
+        let u = uniform(steps.len(), 2, "u");
+        let mut shown = vec![Vec::new(); 20];
+        let visitors = shown
+            .iter_mut()
+            .map(|own| |blocks: &[Block<f64>]| own.extend(blocks.iter().flat_map(Block::to_array)));
+        let groups = network.parts(1).iter().map(|&part| vec![part]).collect();
+        Runner::new(&network, groups).run(u.view(), &steps, &mut visitors.collect::<Vec<_>>());
+        for (part, states) in stack.layers[0].parts.iter().zip(shown) {
+            let found = Array2::from_shape_vec((steps.len(), part.body.width()), states).unwrap();
+            assert_close(&found, &reference_part(part, &u, &steps), 1e-12, "a copy");
+        }
     }
 }
 
@@ -372,36 +410,42 @@ fn intrinsic_plasticity_follows_its_rule() {
 fn blocks_give_the_products_and_linear_maps_of_the_wanted_rows() {
     let (stack, steps) = (alone(2, Body::Esn(esn(103, 2, 0.1, 0.5, 1.0))), steps(&[2500]));
     let u = uniform(steps.len(), 2, "u");
-    let (wanted, weights) = (|row: usize| row % 37 != 3, uniform(104, 7, "weights"));
-    let x = reference(&stack, &u, &steps)
-        .select(Axis(0), &(0..2500).filter(|&row| wanted(row)).collect::<Vec<_>>());
-    for isa in Isa::available() {
-        let network = Network::<f64>::new(&stack, isa);
+    // Some times have every lane, some a whole `f64` vector of them, and some a few.
+    let wanted = |row: usize| row % 37 != 3 && !(700..760).contains(&row);
+    let (rows, weights): (Vec<_>, _) =
+        ((0..2500).filter(|&row| wanted(row)).collect(), uniform(104, 7, "weights"));
+    let x = reference(&stack, &u, &steps).select(Axis(0), &rows);
+    let y = x.dot(&weights.slice(s![..103, ..])) + weights.row(103);
+
+    fn found<T: Real>(
+        network: Network<T>,
+        (u, steps): (&Array2<f64>, &[usize]),
+        weights: &Array2<f64>,
+        wanted: impl Fn(usize) -> bool + Copy + Send,
+    ) -> [Array2<f64>; 2] {
         let (mut sums, mut mapped) = (Array2::zeros((103, 103)), Array2::zeros((2500, 7)));
+        let weights = faer::Mat::from_fn(104, 7, |j, k| weights[[j, k]]);
+        let (own_sums, own_mapped) = (&mut sums, &mut mapped);
+        let visit = move |blocks: &[Block<T>]| {
+            for block in blocks {
+                block.panels(0, wanted, |panel| panel.add_products(own_sums));
+                block.map(weights.as_ref(), wanted, own_mapped.slice_mut(s![block.rows(), ..]));
+            }
+        };
         Runner::new(&network, vec![network.parts(1).to_vec()]).run(
-            u.view(),
-            &steps,
-            |_, blocks| {
-                for block in blocks {
-                    block.panels(0, wanted, |panel| panel.add_products(&mut sums));
-                    block.map(
-                        faer::Mat::from_fn(104, 7, |j, k| weights[[j, k]]).as_ref(),
-                        wanted,
-                        |row, k, y| mapped[[row, k]] = y,
-                    );
-                }
-            },
+            u.mapv(T::of).view(),
+            steps,
+            &mut [visit],
         );
-        let full = Array2::from_shape_fn((103, 103), |(i, j)| sums[[i.max(j), i.min(j)]]);
-        assert_close(&full, &x.t().dot(&x), 1e-9, isa.name());
-        let mapped =
-            mapped.select(Axis(0), &(0..2500).filter(|&row| wanted(row)).collect::<Vec<_>>());
-        assert_close(
-            &mapped,
-            &(x.dot(&weights.slice(s![..103, ..])) + weights.row(103)),
-            1e-10,
-            isa.name(),
-        );
+        [Array2::from_shape_fn((103, 103), |(i, j)| sums[[i.max(j), i.min(j)]]), mapped]
+    }
+    for isa in Isa::available() {
+        let single = found(Network::<f32>::new(&stack, isa), (&u, &steps), &weights, wanted);
+        let double = found(Network::<f64>::new(&stack, isa), (&u, &steps), &weights, wanted);
+        for ([sums, mapped], tolerance) in [(single, 1e-3), (double, 1e-10)] {
+            assert_close(&sums, &x.t().dot(&x), 10.0 * tolerance, isa.name());
+            assert_close(&mapped.select(Axis(0), &rows), &y, tolerance, isa.name());
+        }
     }
 }
 
@@ -437,14 +481,14 @@ fn pooling_gives_each_sequences_statistics() {
         Runner::new(&network, vec![network.parts(1).to_vec()]).run(
             u.view(),
             &steps,
-            |_, blocks| {
+            &mut [|blocks: &[Block<f64>]| {
                 for piece in blocks.iter().flat_map(|block| block.pool(&[levels; 3])) {
                     match sequences.last_mut().filter(|_| steps[piece.first_row] > 0) {
                         Some(sequence) => sequence.merge(&piece),
                         None => sequences.push(piece),
                     }
                 }
-            },
+            }],
         );
         let mut found = vec![0.0; expected.len()];
         sequences

@@ -1,7 +1,9 @@
 //! A task's targets as the numbers that a readout should give. This is all that tasks differ in.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
+use sor_reservoir::Isa;
 use sor_table::Chunk;
 
 use crate::{Error, Problem, Reservoir, Result, Task, limits};
@@ -181,25 +183,35 @@ pub(crate) fn is_in_sequence(steps: &[usize], row: usize, ahead: usize) -> bool 
 /// The targets of a window's rows.
 pub(crate) struct Truth<'a> {
     pub encoding: &'a Encoding,
+    pub isa: Isa,
     pub steps: &'a [usize],
     pub codes: Vec<usize>,
     values: ndarray::ArcArray2<f64>,
     inputs: ndarray::ArrayView2<'a, f64>,
-    complete: bool,
+    complete: OnceLock<bool>,
 }
 
 impl<'a> Truth<'a> {
-    pub fn new(encoding: &'a Encoding, chunk: &'a Chunk) -> Self {
-        let values = encoding.values(chunk);
-        let complete = !values.sum().is_nan();
+    pub fn new(encoding: &'a Encoding, chunk: &'a Chunk, isa: Isa) -> Self {
         Self {
+            isa,
             encoding,
             steps: chunk.steps(),
             codes: encoding.codes(chunk),
-            values,
+            values: encoding.values(chunk),
             inputs: chunk.inputs.view(),
-            complete,
+            complete: OnceLock::new(),
         }
+    }
+
+    /// Whether no numeric target is missing.
+    fn is_complete(&self) -> bool {
+        *self.complete.get_or_init(|| !self.values.sum().is_nan())
+    }
+
+    /// Whether every row has the targets to be fitted.
+    pub fn is_all_known(&self) -> bool {
+        self.encoding.task == Task::Regress && self.is_complete()
     }
 
     /// How many of the steps that `row` should forecast lie within its sequence.
@@ -209,11 +221,15 @@ impl<'a> Truth<'a> {
         if within(&horizon) { horizon } else { (1..horizon).take_while(within).count() }
     }
 
-    /// The numeric targets at `row` itself.
+    /// The numeric targets at `rows` themselves, row by row.
     #[inline]
-    fn at(&self, row: usize) -> &[f64] {
+    pub fn rows(&self, rows: Range<usize>) -> &[f64] {
         let width = self.values.ncols();
-        &self.values.as_slice().expect("row-major")[row * width..][..width]
+        &self.values.as_slice().expect("row-major")[rows.start * width..rows.end * width]
+    }
+
+    fn at(&self, row: usize) -> &[f64] {
+        self.rows(row..row + 1)
     }
 
     /// The rows that hold the targets of `row`, for each step of the horizon that is there.
@@ -231,13 +247,10 @@ impl<'a> Truth<'a> {
         if !self.encoding.classes.is_empty() {
             return self.codes[row] < self.encoding.classes.len();
         }
-        if self.complete && self.encoding.task == Task::Regress {
-            return true;
-        }
         let rows = self.rows_for(row);
         let gaps = |k: usize| rows.clone().filter(|&row| self.at(row)[k].is_nan()).count();
         rows.len() == self.encoding.task.horizon().max(1)
-            && (self.complete
+            && (self.is_complete()
                 || self.encoding.targets_of(channel).all(|k| gaps(k) <= rows.len() / 4))
     }
 
@@ -249,13 +262,20 @@ impl<'a> Truth<'a> {
         )
     }
 
-    /// Writes target `k` as it is `ahead` steps after each of `rows`, or NaN past a sequence's end.
-    pub fn gather(&self, rows: &[usize], (k, ahead): (usize, usize), out: &mut [f64]) {
+    /// Target `k` as it is `ahead` steps after each of `rows`, or NaN past a sequence's end. It
+    /// stops at the window's end.
+    #[inline]
+    pub fn column(
+        &self,
+        rows: Range<usize>,
+        k: usize,
+        ahead: usize,
+    ) -> impl Iterator<Item = f64> + Clone {
         let (values, width) = (self.values.as_slice().expect("row-major"), self.values.ncols());
-        for (out, &row) in out.iter_mut().zip(rows) {
-            let within = ahead == 0 || is_in_sequence(self.steps, row, ahead);
-            *out = if within { values[(row + ahead) * width + k] } else { f64::NAN };
-        }
+        let later = self.steps.len().min(rows.start + ahead);
+        let steps = self.steps[rows].iter().zip(&self.steps[later..]);
+        let each = values[later * width..].chunks_exact(width).zip(steps);
+        each.map(move |(row, (now, then))| if *then == now + ahead { row[k] } else { f64::NAN })
     }
 
     /// Writes output number `output` as it should be for each of `rows`, which must be known.
@@ -268,14 +288,14 @@ impl<'a> Truth<'a> {
                 .for_each(|(wanted, &row)| *wanted = f64::from(self.codes[row] == output));
         }
         let (k, ahead) = self.target_of(&encoding.targets_of(channel), output);
-        self.gather(rows, (k, ahead), wanted);
-        for (wanted, &row) in
-            wanted.iter_mut().zip(rows).filter(|(wanted, _)| !self.complete && wanted.is_nan())
-        {
-            *wanted = self.bridge(row, row + ahead, k);
+        let (values, width) = (self.values.as_slice().expect("row-major"), self.values.ncols());
+        let (values, mean, gain) =
+            (&values[ahead * width + k..], encoding.mean[k], encoding.scale[k].recip());
+        for (wanted, &row) in wanted.iter_mut().zip(rows) {
+            let value = values[row * width];
+            let value = if value.is_nan() { self.bridge(row, row + ahead, k) } else { value };
+            *wanted = (value - mean) * gain;
         }
-        let (mean, gain) = (encoding.mean[k], encoding.scale[k].recip());
-        wanted.iter_mut().for_each(|wanted| *wanted = (*wanted - mean) * gain);
         for (wanted, &row) in wanted.iter_mut().zip(rows).take_while(|_| encoding.relative) {
             *wanted -= crate::reservoir::scale::<f64>(
                 self.inputs[[row, encoding.fed_back[k]]],
@@ -285,6 +305,7 @@ impl<'a> Truth<'a> {
     }
 
     /// Target `k` at `gap`, on a line between its nearest known values in the horizon of `row`.
+    #[cold]
     fn bridge(&self, row: usize, gap: usize, k: usize) -> f64 {
         let horizon = self.rows_for(row);
         let known =

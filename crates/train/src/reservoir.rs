@@ -1,12 +1,13 @@
 //! Scaling and layers: a model without its readout.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ndarray::{Array2, ArrayView2};
-use sor_reservoir::{Network, NodeId, Real, Stack};
+use sor_reservoir::{Isa, Network, NodeId, Real, Stack};
 use sor_table::{Chunk, Dataset, Roles};
 
-use crate::pass::Pass;
+use crate::pass::{Pass, Run, Window};
 use crate::problem::Summary;
 use crate::{Context, Result, Spec};
 
@@ -66,6 +67,7 @@ impl Reservoir {
         &self,
         inputs: ArrayView2<f64>,
         columns: Range<usize>,
+        isa: Isa,
     ) -> Array2<T> {
         let all = inputs.to_slice().expect("row-major");
         let picked: Vec<f64>;
@@ -81,21 +83,25 @@ impl Reservoir {
         };
         // The constants are repeated for some rows, so that the loop runs on vectors at any width.
         let repeated = |constant: usize| -> Vec<f64> {
-            columns
-                .clone()
-                .map(|column| self.scaling(column)[constant])
-                .cycle()
-                .take(columns.len() * 64usize.div_ceil(columns.len()))
-                .collect()
+            let once: Vec<_> =
+                columns.clone().map(|column| self.scaling(column)[constant]).collect();
+            once.repeat(if columns.len() < 256 { 64 } else { 1 })
         };
         let [means, offsets, gains] = [0, 1, 2].map(repeated);
-        let mut scaled = Vec::with_capacity(values.len());
-        for values in values.chunks(means.len()) {
-            let each = values.iter().zip(&means).zip(&offsets).zip(&gains);
-            scaled.extend(each.map(|(((&value, &mean), &offset), &gain)| {
-                scale::<T>(value, [mean, offset, gain])
-            }));
-        }
+        let mut scaled = vec![T::zero(); values.len()];
+        isa.vectorize(
+            #[inline(always)]
+            || {
+                for (scaled, values) in
+                    scaled.chunks_mut(means.len()).zip(values.chunks(means.len()))
+                {
+                    let each = scaled.iter_mut().zip(values).zip(&means).zip(&offsets).zip(&gains);
+                    for ((((scaled, &value), &mean), &offset), &gain) in each {
+                        *scaled = scale(value, [mean, offset, gain]);
+                    }
+                }
+            },
+        );
         Array2::from_shape_vec((inputs.nrows(), columns.len()), scaled).expect("rows times columns")
     }
 
@@ -140,23 +146,21 @@ fn states<T: Real>(
         .flat_map(|layer| network.parts(layer))
         .copied()
         .collect();
-    let channels = reservoir.channels();
-    let mut pass = Pass::new(reservoir, &network, vec![nodes], channels.clone());
+    let mut pass = Pass::new(reservoir, &network, vec![nodes], reservoir.channels());
     pass.hold_per_row(reservoir.state_names().len() * size_of::<T>());
-    pass.run(dataset, 0, context, |window, run| {
+    let columns = |_: &Window, run: Run<T>| {
         // Every channel's run cuts the window into the same blocks.
-        let mut blocks: Vec<(Range<usize>, Vec<_>)> = Vec::new();
-        let mut next = vec![0; channels.len()];
-        run(&mut |channel, _, wave| {
+        let mut blocks: BTreeMap<usize, (Range<usize>, Vec<_>)> = BTreeMap::new();
+        run.show(&mut [&mut blocks], |blocks, _, wave| {
             for block in wave {
-                if channel == 0 {
-                    blocks.push((block.rows(), Vec::new()));
-                }
-                blocks[next[channel]].1.extend(block.columns().into_iter().map(arrow_column));
-                next[channel] += 1;
+                let own = blocks.entry(block.rows().start).or_insert((block.rows(), Vec::new()));
+                own.1.extend(block.columns().into_iter().map(arrow_column));
             }
         });
-        blocks.into_iter().try_for_each(|(rows, columns)| visit(&window.chunk.slice(rows), columns))
+        Ok(blocks.into_values())
+    };
+    pass.run_then(dataset, 0, context, columns, |window, mut blocks| {
+        blocks.try_for_each(|(rows, columns)| visit(&window.chunk.slice(rows), columns))
     })
 }
 

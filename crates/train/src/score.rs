@@ -96,38 +96,46 @@ impl Tally {
         thresholds: &[f64],
     ) {
         let (first, outputs) = (rows.start, outputs.to_slice().expect("row-major"));
-        let of = |row: usize| &outputs[(row - first) * places.len()..][..places.len()];
-        let rows: Vec<usize> = rows.filter(|&row| wanted(row)).collect();
+        let of = |rows: Range<usize>| {
+            &outputs[(rows.start - first) * places.len()..][..rows.len() * places.len()]
+        };
         if self.task.has_labels() {
-            return rows
-                .iter()
-                .for_each(|&row| self.add_label(of(row), truth.codes[row], thresholds));
+            let wanted = rows.filter(|&row| wanted(row));
+            return wanted
+                .for_each(|row| self.add_label(of(row..row + 1), truth.codes[row], thresholds));
         }
         // Output by output, so that its sums stay in registers, over rows that stay in the cache.
-        let (mut known, mut last) = ([0.0; 128], [0.0; 128]);
-        for rows in rows.chunks(known.len()) {
+        let mut left = rows;
+        while let Some(start) = left.find(|&row| wanted(row)) {
+            let rows =
+                start..start + 1 + left.clone().take(511).take_while(|&row| wanted(row)).count();
+            left.start = rows.end;
+            if self.task == Task::Regress {
+                let (pairs, errors) = ((of(rows.clone()), truth.rows(rows)), &mut self.errors);
+                let scale = |column: usize| (places[column].1, places[column].2);
+                truth.isa.vectorize(
+                    #[inline(always)]
+                    || Errors::add_rows(errors, pairs, scale),
+                );
+                continue;
+            }
             for (output, &(column, mean, scale)) in places.iter().enumerate() {
                 let (k, ahead) = truth.target_of(&targets, output);
-                truth.gather(rows, (k, ahead), &mut known);
-                let pairs = || {
-                    rows.iter()
-                        .zip(&known)
-                        .map(|(&row, &target)| (mean + scale * of(row)[output], target))
-                };
+                let given = of(rows.clone())
+                    .chunks_exact(places.len())
+                    .map(|row| mean + scale * row[output]);
+                let known = truth.column(rows.clone(), k, ahead);
                 let before = self.errors[column].count();
-                self.errors[column].extend(pairs());
+                self.errors[column].extend(given.clone().zip(known.clone()));
                 if let Some(held) = self.validation.as_mut().filter(|_| ahead > 0) {
-                    truth.gather(rows, (k, 0), &mut last);
-                    let naive = last.iter().copied().zip(known).take(rows.len());
+                    let naive = truth.column(rows.clone(), k, 0).zip(known.clone());
                     held.persistence[column].extend(naive.filter(|(last, _)| !last.is_nan()));
-                    let residuals = pairs()
+                    let residuals = given
+                        .zip(known)
                         .map(|(output, target)| (target - output) as f32)
                         .filter(|r| !r.is_nan());
-                    held.residuals[column].extend(
-                        residuals
-                            .skip(before.next_multiple_of(held.stride) - before)
-                            .step_by(held.stride),
-                    );
+                    let skipped = before.next_multiple_of(held.stride) - before;
+                    held.residuals[column].extend(residuals.skip(skipped).step_by(held.stride));
                 }
             }
         }

@@ -6,7 +6,7 @@
 
 use pulp::Simd;
 
-use super::product::Matrix;
+use super::product::{Matrix, Sink};
 use crate::buffer::Buffer;
 use crate::simd::{Vector, vectors, vectors_mut};
 use crate::{Activation, Esn, Real, Sor};
@@ -14,11 +14,26 @@ use crate::{Activation, Esn, Real, Sor};
 /// Added to each bias, so that an undriven state decays to this and not into denormals.
 const RESTING_DRIVE: f64 = 1e-17;
 
-#[derive(Clone, Copy, Debug)]
-enum Response {
-    Tanh,
-    Identity,
-    Gaussian,
+/// The function of a unit. Plain numbers, so that each can have a loop of its own.
+type Response = u8;
+const TANH: Response = 0;
+const IDENTITY: Response = 1;
+const GAUSSIAN: Response = 2;
+
+/// Evaluates `$body` with `$constant` bound to the value of `$response`.
+macro_rules! with_response {
+    ($response:expr, |$constant:ident| $body:expr) => {
+        with_response!($response, $constant, $body, TANH IDENTITY GAUSSIAN)
+    };
+    ($response:expr, $constant:ident, $body:expr, $($each:ident)*) => {
+        match $response {
+            $($each => {
+                const $constant: Response = $each;
+                $body
+            })*
+            _ => unreachable!("there is no other response"),
+        }
+    };
 }
 
 /// A reservoir, packed for one vector width.
@@ -57,8 +72,8 @@ impl<T: Real> Cell<T> {
         Self {
             matrix: Matrix::new(&rows, driven + units, false, lanes),
             response: match esn.activation {
-                Activation::Tanh => Response::Tanh,
-                Activation::Identity => Response::Identity,
+                Activation::Tanh => TANH,
+                Activation::Identity => IDENTITY,
             },
             input_gain: T::one(),
             state_gain: T::one(),
@@ -80,7 +95,7 @@ impl<T: Real> Cell<T> {
         let rows: Vec<_> = (0..units).map(row).collect();
         Self {
             matrix: Matrix::new(&rows, 1 + inputs + units, true, lanes),
-            response: Response::Gaussian,
+            response: GAUSSIAN,
             input_gain,
             state_gain,
             leak: sor.leak,
@@ -112,21 +127,29 @@ impl<T: Real> Cell<T> {
         for (z, &u) in z_u.iter_mut().zip(vectors(s, u)) {
             *z = (Vector::new(s, u) * Vector::splat(s, self.input_gain)).raw();
         }
-        let each = z_x.iter_mut().zip(vectors_mut(s, next)).zip(vectors(s, previous));
-        for ((z, next), &previous) in each {
-            let x = Vector::new(s, previous).when(begun, zero);
-            (*next, *z) = (x.raw(), (x * Vector::splat(s, self.state_gain)).raw());
+        let (previous, next) = (vectors(s, previous), vectors_mut(s, next));
+        for (z, &x) in z_x.iter_mut().zip(previous) {
+            *z = (Vector::new(s, x).when(begun, zero) * Vector::splat(s, self.state_gain)).raw();
         }
-        self.matrix.across_series(s, &scratch.z, &mut scratch.drive);
-        self.respond(s, &scratch.drive, next);
+        let (previous, unfinished) = (&previous[..next.len()], vectors_mut(s, &mut scratch.drive));
+        with_response!(self.response, |RESPONSE| {
+            let leak = Leak::<S, T, RESPONSE>::new(s, self.leak);
+            let mut step = Step { s, leak, previous, begun, next, unfinished };
+            self.matrix.across_series(s, &scratch.z, &mut step)
+        });
     }
 
     /// Steps `scratch.x`, with units in the lanes.
     #[inline(always)]
     pub fn step_units<S: Simd>(&self, s: S, u: &[T], scratch: &mut Scratch<T>) {
-        self.drive_units(s, u, scratch);
-        let padded = self.units.next_multiple_of(Vector::<S, T>::LANES);
-        self.respond(s, &scratch.drive, &mut scratch.x[..padded]);
+        let (drive, x) = self.drive_units(s, u, scratch);
+        let x = &mut x[..self.units.next_multiple_of(Vector::<S, T>::LANES)];
+        with_response!(self.response, |RESPONSE| {
+            let leak = Leak::<S, T, RESPONSE>::new(s, self.leak);
+            for (x, &drive) in vectors_mut(s, x).iter_mut().zip(vectors(s, drive)) {
+                *x = leak.next(Vector::new(s, *x), Vector::new(s, drive)).raw();
+            }
+        });
     }
 
     /// Applies the matrix to `u` and `scratch.x`, and returns the result with the state.
@@ -147,28 +170,53 @@ impl<T: Real> Cell<T> {
         self.matrix.across_units(s, &scratch.z, &mut scratch.drive);
         (&scratch.drive, &mut scratch.x)
     }
+}
 
-    /// Equation 2, x ← (1 − γ) x + γ f(drive).
+/// γ and 1 − γ, for units with the function `RESPONSE`.
+struct Leak<S: Simd, T: Real, const RESPONSE: Response>(Vector<S, T>, Vector<S, T>);
+
+impl<S: Simd, T: Real, const RESPONSE: Response> Leak<S, T, RESPONSE> {
     #[inline(always)]
-    fn respond<S: Simd>(&self, s: S, drive: &[T], x: &mut [T]) {
-        let leak = Vector::<S, T>::constant(s, self.leak);
-        let kept = leak.like(1.0 - self.leak);
-        let each = vectors_mut(s, x).iter_mut().zip(vectors(s, drive));
-        macro_rules! leak_in {
-            (|$drive:ident| $response:expr) => {
-                for (x, &drive) in each {
-                    let $drive = Vector::<S, T>::new(s, drive);
-                    *x = $response.mul_add(leak, Vector::new(s, *x) * kept).raw();
-                }
-            };
-        }
-        match self.response {
-            Response::Tanh => leak_in!(|sum| sum.tanh()),
-            Response::Identity => leak_in!(|sum| sum),
+    fn new(s: S, leak: f64) -> Self {
+        Self(Vector::constant(s, leak), Vector::constant(s, 1.0 - leak))
+    }
+
+    /// Equation 2, (1 − γ) x + γ f(drive).
+    #[inline(always)]
+    fn next(&self, x: Vector<S, T>, drive: Vector<S, T>) -> Vector<S, T> {
+        let response = match RESPONSE {
+            TANH => drive.tanh(),
             // States get squared, so the floor is under half of the least exponent.
-            Response::Gaussian => {
-                leak_in!(|distance| (leak.like(0.0) - distance).exp(T::LEAST_EXPONENT * 0.45))
-            }
+            GAUSSIAN => (drive.like(0.0) - drive).exp(T::LEAST_EXPONENT * 0.45),
+            _ => drive,
+        };
+        response.mul_add(self.0, x * self.1)
+    }
+}
+
+/// Turns each unit's drive into its next state, with series in the lanes.
+struct Step<'a, S: Simd, T: Real, const RESPONSE: Response> {
+    s: S,
+    leak: Leak<S, T, RESPONSE>,
+    previous: &'a [T::Raw<S>],
+    begun: T::Mask<S>,
+    next: &'a mut [T::Raw<S>],
+    unfinished: &'a mut [T::Raw<S>],
+}
+
+impl<S: Simd, T: Real, const RESPONSE: Response> Sink<S, T> for Step<'_, S, T, RESPONSE> {
+    const DISTANCE: bool = RESPONSE == GAUSSIAN;
+
+    #[inline(always)]
+    fn unfinished(&mut self) -> &mut [T::Raw<S>] {
+        self.unfinished
+    }
+
+    #[inline(always)]
+    fn take(&mut self, unit: usize, drive: Vector<S, T>) {
+        if let Some(next) = self.next.get_mut(unit) {
+            let x = Vector::new(self.s, self.previous[unit]).when(self.begun, drive.like(0.0));
+            *next = self.leak.next(x, drive).raw();
         }
     }
 }

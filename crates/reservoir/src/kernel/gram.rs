@@ -4,41 +4,101 @@ use pulp::Simd;
 
 use crate::simd::{Vector, vectors};
 
-/// Every tile size divides this, and a panel has a multiple of it of columns.
-pub(crate) const COLUMN_MULTIPLE: usize = 15;
+/// The most rows of a panel: the columns on both sides of a tile fit in the first-level cache.
+pub(crate) const ROWS: usize = 384;
 
-/// Columns that stay in the second-level cache while the others stream past them.
-const RESIDENT: usize = 6 * COLUMN_MULTIPLE;
+/// Columns that stay in the second-level cache while the others stream past them. Every tile size
+/// divides it.
+const RESIDENT: usize = 150;
 
-/// A panel's values, column by column.
+/// Where a panel has its values: by group of as many columns as a tile has, then by vector of rows,
+/// then by column. A tile so reads two runs of memory, and the next tile goes on with one of them.
 #[derive(Clone, Copy)]
-pub(crate) struct Columns<'a> {
-    pub values: &'a [f64],
-    pub stride: usize,
-    /// Rows in use, a multiple of the vector width.
-    pub rows: usize,
+pub(crate) struct Packing {
+    tile: usize,
+    pub lanes: usize,
 }
 
-/// Adds column i · column j to `sums[i * width + j]`, for each j ≤ i that `sums` has room for.
+impl Packing {
+    #[inline(always)]
+    pub fn of<S: Simd>(_: S) -> Self {
+        Self { tile: if S::REGISTER_COUNT >= 32 { 5 } else { 3 }, lanes: S::F64_LANES }
+    }
+
+    /// The spare vectors keep the groups from falling on the same cache sets.
+    #[inline(always)]
+    fn group(self) -> usize {
+        self.tile * (ROWS + self.lanes)
+    }
+
+    /// The values in a panel of `columns`.
+    #[inline(always)]
+    pub fn length(self, columns: usize) -> usize {
+        columns.div_ceil(self.tile) * self.group()
+    }
+
+    /// A value's place is that of its row plus that of its column.
+    #[inline(always)]
+    pub fn row(self, row: usize) -> usize {
+        row / self.lanes * self.lanes * self.tile + row % self.lanes
+    }
+
+    #[inline(always)]
+    pub fn column(self, column: usize) -> usize {
+        column / self.tile * self.group() + column % self.tile * self.lanes
+    }
+
+    /// The place of each column in turn.
+    #[inline(always)]
+    pub fn columns(self) -> impl Iterator<Item = usize> {
+        let (mut group, mut within) = (0, 0);
+        std::iter::repeat_with(move || {
+            if within == self.tile * self.lanes {
+                (group, within) = (group + self.group(), 0);
+            }
+            within += self.lanes;
+            group + within - self.lanes
+        })
+    }
+}
+
+/// Adds column i · column j to `sums[i * width + j]`, for each j ≤ i that `sums` has room for. The
+/// panel's `rows` are followed by zeros up to a whole vector.
 #[inline(always)]
-pub(crate) fn add<S: Simd>(s: S, columns: Columns, sums: &mut [f64], width: usize) {
-    if S::REGISTER_COUNT >= 32 {
-        tiled::<S, 5>(s, columns, sums, width);
-    } else {
-        tiled::<S, 3>(s, columns, sums, width);
+pub(crate) fn add<S: Simd>(s: S, panel: &[f64], rows: usize, sums: &mut [f64], width: usize) {
+    match Packing::of(s).tile {
+        5 => tiled::<S, 5>(s, panel, rows, sums, width),
+        _ => tiled::<S, 3>(s, panel, rows, sums, width),
     }
 }
 
 #[inline(always)]
-fn tiled<S: Simd, const TILE: usize>(s: S, columns: Columns, sums: &mut [f64], width: usize) {
+fn tiled<S: Simd, const TILE: usize>(
+    s: S,
+    panel: &[f64],
+    rows: usize,
+    sums: &mut [f64],
+    width: usize,
+) {
     let height = sums.len() / width;
+    let group = |first: usize| {
+        let values =
+            &panel[Packing::of(s).column(first)..][..TILE * rows.next_multiple_of(S::F64_LANES)];
+        vectors(s, values).as_chunks::<TILE>().0
+    };
     for resident in (0..width).step_by(RESIDENT) {
         for i in (resident..height).step_by(TILE) {
+            let sums = &mut sums[i * width..height.min(i + TILE) * width];
             for j in (resident..width.min(resident + RESIDENT).min(i + 1)).step_by(TILE) {
-                let tile = products::<S, TILE>(s, columns, i, j);
-                for (i, row) in (i..height).zip(&tile) {
-                    let sums = &mut sums[i * width..][j..width];
-                    for (sum, product) in sums.iter_mut().zip(row) {
+                // With few columns, whole tiles at the edges would be a good part of the work.
+                let tile = match height - i {
+                    1 => products::<S, TILE, 1, false>(s, group(i), group(j)),
+                    2 => products::<S, TILE, 2, false>(s, group(i), group(j)),
+                    _ if i == j => products::<S, TILE, TILE, true>(s, group(i), group(i)),
+                    _ => products::<S, TILE, TILE, false>(s, group(i), group(j)),
+                };
+                for (sums, row) in sums.chunks_exact_mut(width).zip(&tile) {
+                    for (sum, product) in sums[j..].iter_mut().zip(row) {
                         *sum += product;
                     }
                 }
@@ -47,36 +107,27 @@ fn tiled<S: Simd, const TILE: usize>(s: S, columns: Columns, sums: &mut [f64], w
     }
 }
 
-/// The dot products of `TILE` columns from `i` with `TILE` columns from `j`, held in registers.
+/// The dot products of the first `HEIGHT` columns of `left` with the columns of `right`, held in
+/// registers. A `TRIANGLE` leaves out those above its diagonal.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "the indices name registers")]
-fn products<S: Simd, const TILE: usize>(
+fn products<S: Simd, const TILE: usize, const HEIGHT: usize, const TRIANGLE: bool>(
     s: S,
-    columns: Columns,
-    i: usize,
-    j: usize,
+    left: &[[S::f64s; TILE]],
+    right: &[[S::f64s; TILE]],
 ) -> [[f64; TILE]; TILE] {
-    let length = columns.rows / S::F64_LANES;
-    let mut left: [&[S::f64s]; TILE] = [&[]; TILE];
-    let mut right = left;
-    for k in 0..TILE {
-        left[k] =
-            &vectors(s, &columns.values[(i + k) * columns.stride..][..columns.rows])[..length];
-        right[k] =
-            &vectors(s, &columns.values[(j + k) * columns.stride..][..columns.rows])[..length];
-    }
-    let mut sums = [[Vector::<S, f64>::constant(s, 0.0); TILE]; TILE];
-    for row in 0..length {
+    let mut sums = [[Vector::<S, f64>::constant(s, 0.0); TILE]; HEIGHT];
+    for (left, right) in left.iter().zip(right) {
         for b in 0..TILE {
-            let right = Vector::new(s, right[b][row]);
-            for a in 0..TILE {
-                sums[a][b] = Vector::new(s, left[a][row]).mul_add(right, sums[a][b]);
+            let right = Vector::new(s, right[b]);
+            for a in if TRIANGLE { b } else { 0 }..HEIGHT {
+                sums[a][b] = Vector::new(s, left[a]).mul_add(right, sums[a][b]);
             }
         }
     }
     let mut tile = [[0.0; TILE]; TILE];
-    for a in 0..TILE {
-        for b in 0..TILE {
+    for a in 0..HEIGHT {
+        for b in 0..if TRIANGLE { a + 1 } else { TILE } {
             tile[a][b] = sums[a][b].sum();
         }
     }

@@ -21,12 +21,34 @@ const INVERSE_FACTORIALS: [f64; 14] = {
     table
 };
 
+/// The coefficients of r, r³, r⁵… in tanh r, which follow from tanh′ = 1 − tanh².
+const TANH_SERIES: [f64; 9] = {
+    let mut table = [0.0; 9];
+    table[0] = 1.0;
+    let mut k = 1;
+    while k < table.len() {
+        let mut i = 0;
+        while i < k {
+            table[k] -= table[i] * table[k - 1 - i] / (2 * k + 1) as f64;
+            i += 1;
+        }
+        k += 1;
+    }
+    table
+};
+
 impl<S: Simd, T: Real> Vector<S, T> {
+    /// The whole number nearest to `self * factor`.
+    #[inline(always)]
+    fn nearest_whole(self, factor: f64) -> Self {
+        let rounder = self.like(1.5 * (1u64 << T::MANTISSA.0) as f64);
+        self.mul_add(self.like(factor), rounder) - rounder
+    }
+
     /// `(2^k, e^r − 1)` for `self = k ln 2 + r`, with k the nearest whole number.
     #[inline(always)]
     fn split_exp(self) -> (Self, Self) {
-        let rounder = self.like(1.5 * (1u64 << T::MANTISSA.0) as f64);
-        let k = self.mul_add(self.like(LOG2_E), rounder) - rounder;
+        let k = self.nearest_whole(LOG2_E);
         let r = k.mul_add(self.like(-LN_2_LOW), k.mul_add(self.like(-LN_2_HIGH), self));
         // Odd and even terms apart halve the chain of dependent steps, which learning waits for.
         let squared = r * r;
@@ -46,13 +68,21 @@ impl<S: Simd, T: Real> Vector<S, T> {
         scale.mul_add(rest, scale)
     }
 
-    /// Through `e^2x − 1`, which keeps the relative precision of small arguments.
+    /// By the addition formula, for x = k ln(2) / 2 + r: the first part's tanh is a ratio of
+    /// 2^k ∓ 1, and the rest is small. Small arguments keep their relative precision.
     #[inline(always)]
     pub fn tanh(self) -> Self {
-        let doubled = (self + self).max(self.like(-40.0)).min(self.like(40.0));
-        let (scale, rest) = doubled.split_exp();
-        let grown = scale.mul_add(rest, scale - self.like(1.0));
-        grown / (grown + self.like(2.0))
+        let x = self.max(self.like(-20.0)).min(self.like(20.0));
+        let k = x.nearest_whole(2.0 * LOG2_E);
+        let r = k.mul_add(self.like(-LN_2 / 2.0), x);
+        let squared = r * r;
+        let mut series = self.like(TANH_SERIES[T::TANH_TERMS - 1]);
+        for term in (1..T::TANH_TERMS - 1).rev() {
+            series = series.mul_add(squared, self.like(TANH_SERIES[term]));
+        }
+        let (rest, power) = (series.mul_add(squared * r, r), k.power_of_two());
+        let (less, more) = (power - self.like(1.0), power + self.like(1.0));
+        more.mul_add(rest, less) / less.mul_add(rest, more)
     }
 
     /// `ln(|x| + sqrt(x² + 1))` with the sign of x, for |x| up to 1e9, where it levels off.
@@ -74,5 +104,25 @@ impl<S: Simd, T: Real> Vector<S, T> {
         }
         let log = series.mul_add(t, log);
         log.when(self.ge(zero), zero - log)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn worst_error<T: Real>() -> f64 {
+        let error = |step: i32| {
+            let x = T::of(f64::from(step.signum()) * 1.0005f64.powi(step.abs()) * 1e-9);
+            let found = Vector::splat(pulp::Scalar, x).tanh().largest().wide();
+            assert!(found.abs() <= 1.0);
+            (found / x.wide().tanh() - 1.0).abs() / T::epsilon().wide()
+        };
+        (-50_000..50_000).filter(|&step| step != 0).map(error).fold(0.0, f64::max)
+    }
+
+    #[test]
+    fn tanh_is_precise_from_tiny_arguments_to_saturated_ones() {
+        assert!(worst_error::<f32>() < 3.0 && worst_error::<f64>() < 3.0);
     }
 }

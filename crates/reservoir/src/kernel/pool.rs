@@ -7,7 +7,7 @@ use pulp::Simd;
 use crate::Real;
 use crate::buffer::Buffer;
 use crate::run::{Layout, Tile};
-use crate::simd::{Vector, vectors};
+use crate::simd::{Vector, vectors, vectors_mut};
 
 /// Thresholds per unit.
 pub const THRESHOLDS: usize = 4;
@@ -50,20 +50,27 @@ impl Piece {
 
     /// Writes the statistics, unit by unit, with counts and sums divided by the length.
     pub fn write_features(&self, features: &mut [f32]) {
-        let per_step = (self.rows as f32).recip();
+        let mut gains = [(self.rows as f32).recip(); POOLED];
+        (gains[MAXIMUM], gains[MINIMUM]) = (1.0, 1.0);
         for (features, totals) in features.as_chunks_mut().0.iter_mut().zip(&self.totals) {
-            *features = totals.map(|total| total * per_step);
-            (features[MAXIMUM], features[MINIMUM]) = (totals[MAXIMUM], totals[MINIMUM]);
+            *features = std::array::from_fn::<_, POOLED, _>(|k| totals[k] * gains[k]);
         }
     }
 }
 
-fn initial<T: Real>(statistic: usize) -> T {
-    match statistic {
-        MAXIMUM => T::neg_infinity(),
-        MINIMUM => T::infinity(),
-        _ => T::zero(),
+/// Resets the totals of the lanes in which `ended` is set, and clears that.
+#[inline(always)]
+fn restart<S: Simd, T: Real>(s: S, totals: &mut [T], ended: &mut [T]) {
+    let zero = Vector::<S, T>::constant(s, 0.0);
+    let mut initial = [zero; POOLED];
+    (initial[MAXIMUM], initial[MINIMUM]) = (zero.like(f64::NEG_INFINITY), zero.like(f64::INFINITY));
+    let is_ended = Vector::load(s, ended, 0).gt(zero);
+    for totals in vectors_mut(s, totals).as_chunks_mut::<POOLED>().0 {
+        for (total, initial) in totals.iter_mut().zip(initial) {
+            *total = initial.when(is_ended, Vector::new(s, *total)).raw();
+        }
     }
+    zero.store(ended, 0);
 }
 
 /// The pieces of every sequence in a tile, in row order.
@@ -74,30 +81,30 @@ pub(crate) fn pool<S: Simd, T: Real>(
     tile: &Tile<T>,
     thresholds: &[[f64; THRESHOLDS]],
 ) -> Vec<Piece> {
-    let lanes = layout.lanes;
+    let lanes = Vector::<S, T>::LANES;
     let mut totals = Buffer::<T>::zeros(tile.width * POOLED * lanes);
-    for (index, totals) in totals.chunks_mut(lanes).enumerate() {
-        totals.fill(initial(index % POOLED));
-    }
+    let mut ended = Buffer::<T>::zeros(lanes);
+    ended.fill(T::one());
     let thresholds: Vec<_> = thresholds.iter().map(|levels| levels.map(T::of)).collect();
-    let mut pieces = Vec::new();
+    let mut pieces = Vec::with_capacity(layout.pieces_by_end().len());
     let mut done = 0;
-    for (lane, steps) in layout.pieces_by_end().iter().cloned() {
-        while done < steps.end {
-            let stretch = done..steps.end.min(done + (STRETCH / tile.width).max(8));
+    for together in layout.pieces_by_end().chunk_by(|a, b| a.1.end == b.1.end) {
+        restart(s, &mut totals, &mut ended);
+        let end = together[0].1.end;
+        while done < end {
+            let stretch = done..end.min(done + (STRETCH / tile.width).max(8));
             done = stretch.end;
             accumulate(s, layout, tile, stretch, &thresholds, &mut totals);
         }
-        let take = |totals: &mut [T]| {
-            std::array::from_fn(|k| {
-                std::mem::replace(&mut totals[k * lanes + lane], initial(k)).wide() as f32
-            })
-        };
-        pieces.push(Piece {
-            first_row: layout.segments[lane].start + steps.start,
-            rows: steps.len(),
-            totals: totals.chunks_mut(POOLED * lanes).map(take).collect(),
-        });
+        for (lane, steps) in together {
+            ended[*lane] = T::one();
+            let mut own = vec![[0.0; POOLED]; tile.width];
+            for (own, totals) in own.as_flattened_mut().iter_mut().zip(totals.chunks_exact(lanes)) {
+                *own = totals[*lane].wide() as f32;
+            }
+            let first_row = layout.segments[*lane].start + steps.start;
+            pieces.push(Piece { first_row, rows: steps.len(), totals: own });
+        }
     }
     pieces.sort_by_key(|piece| piece.first_row);
     pieces

@@ -1,6 +1,6 @@
 //! A weight matrix applied to z = [1; u; x], with either series or units in the lanes.
 
-use pulp::Simd;
+use pulp::{Scalar, Simd};
 
 use super::slices::Slices;
 use crate::Real;
@@ -9,6 +9,29 @@ use crate::simd::{Vector, vectors, vectors_mut};
 
 /// Vectors of units that a kernel with units in the lanes sums together.
 pub(super) const GROUP: usize = 4;
+
+/// Takes the rows of a product as they are finished. A product waits for its loads, so arithmetic
+/// that is done here costs much less than in a pass of its own.
+pub(super) trait Sink<S: Simd, T: Real> {
+    /// Whether rows give ‖w − z‖² and not w · z.
+    const DISTANCE: bool;
+    /// Room for a vector per padded row, for sums that are not finished.
+    fn unfinished(&mut self) -> &mut [T::Raw<S>];
+    /// Takes a row, which may be one of the padding.
+    fn take(&mut self, row: usize, sum: Vector<S, T>);
+}
+
+impl<T: Real> Sink<Scalar, T> for [T::Raw<Scalar>] {
+    const DISTANCE: bool = false;
+    #[inline(always)]
+    fn unfinished(&mut self) -> &mut Self {
+        self
+    }
+    #[inline(always)]
+    fn take(&mut self, row: usize, sum: Vector<Scalar, T>) {
+        self[row] = sum.raw();
+    }
+}
 
 /// A matrix in the two forms that the two kinds of step want.
 #[derive(Debug)]
@@ -35,7 +58,7 @@ impl<T: Real> Matrix<T> {
     pub fn new(rows: &[Vec<(usize, f64)>], columns: usize, distance: bool, lanes: usize) -> Self {
         let size = rows.len() * columns;
         let entries: usize = rows.iter().map(Vec::len).sum();
-        let dense = distance || 2 * entries > size || columns > Slices::<T>::MAX_COLUMNS;
+        let dense = distance || 2 * entries > size;
         let across_series = if !dense {
             AcrossSeries::Sparse(Slices::new(rows, columns))
         } else if rows.len().next_multiple_of(10) < rows.len().next_multiple_of(8) {
@@ -52,14 +75,13 @@ impl<T: Real> Matrix<T> {
 
     /// One product per lane: `z` has a vector per column, and `out` gets a vector per row.
     #[inline(always)]
-    pub fn across_series<S: Simd>(&self, s: S, z: &[T], out: &mut [T]) {
-        let (z, out) = (vectors(s, z), vectors_mut(s, out));
-        match (&self.across_series, self.distance) {
-            (AcrossSeries::Sparse(slices), _) => slices.apply(s, z, out),
-            (AcrossSeries::Eights(w), false) => by_rows::<S, T, 8, false>(s, w, z, out),
-            (AcrossSeries::Eights(w), true) => by_rows::<S, T, 8, true>(s, w, z, out),
-            (AcrossSeries::Tens(w), false) => by_rows::<S, T, 10, false>(s, w, z, out),
-            (AcrossSeries::Tens(w), true) => by_rows::<S, T, 10, true>(s, w, z, out),
+    pub fn across_series<S: Simd, O: Sink<S, T> + ?Sized>(&self, s: S, z: &[T], out: &mut O) {
+        let z = vectors(s, z);
+        match &self.across_series {
+            AcrossSeries::Sparse(_) if O::DISTANCE => unreachable!("distances are dense"),
+            AcrossSeries::Sparse(slices) => slices.apply(s, z, out),
+            AcrossSeries::Eights(w) => by_rows::<S, T, O, 8>(s, w, z, out),
+            AcrossSeries::Tens(w) => by_rows::<S, T, O, 10>(s, w, z, out),
         }
     }
 
@@ -67,7 +89,7 @@ impl<T: Real> Matrix<T> {
     #[inline(always)]
     pub fn across_units<S: Simd>(&self, s: S, z: &[T], out: &mut [T]) {
         match (&self.across_units, self.distance) {
-            (None, _) => self.across_series(pulp::Scalar, z, out),
+            (None, _) => self.across_series(Scalar, z, vectors_mut(Scalar, out)),
             (Some(w), false) => by_groups::<S, T, false>(s, w, z, out),
             (Some(w), true) => by_groups::<S, T, true>(s, w, z, out),
         }
@@ -90,32 +112,46 @@ pub(super) fn interleave<T: Real>(
 }
 
 #[inline(always)]
-fn accumulate<S: Simd, T: Real, const DISTANCE: bool>(
+fn accumulate<S: Simd, T: Real>(
     sum: &mut Vector<S, T>,
-    w: Vector<S, T>,
-    z: Vector<S, T>,
+    (w, z): (Vector<S, T>, Vector<S, T>),
+    distance: bool,
 ) {
-    let (a, b) = if DISTANCE { (z - w, z - w) } else { (w, z) };
+    let (a, b) = if distance { (z - w, z - w) } else { (w, z) };
     *sum = a.mul_add(b, *sum);
 }
 
+/// The sums of some rows over their first `columns`, which are dense.
 #[inline(always)]
-fn by_rows<S: Simd, T: Real, const ROWS: usize, const DISTANCE: bool>(
+pub(super) fn sum_columns<S: Simd, T: Real, const ROWS: usize>(
+    s: S,
+    columns: &[[T; ROWS]],
+    z: &[T::Raw<S>],
+    distance: bool,
+) -> [Vector<S, T>; ROWS] {
+    let mut sums = [Vector::constant(s, 0.0); ROWS];
+    // The first column meets the 1 of z: it is a bias, or at no distance.
+    for (sum, &bias) in sums.iter_mut().zip(&columns[0]).filter(|_| !distance) {
+        *sum = Vector::splat(s, bias);
+    }
+    for (column, &z) in columns[1..].iter().zip(&z[1..]) {
+        for (sum, &w) in sums.iter_mut().zip(column) {
+            accumulate(sum, (Vector::splat(s, w), Vector::new(s, z)), distance);
+        }
+    }
+    sums
+}
+
+#[inline(always)]
+fn by_rows<S: Simd, T: Real, O: Sink<S, T> + ?Sized, const ROWS: usize>(
     s: S,
     weights: &[T],
     z: &[T::Raw<S>],
-    out: &mut [T::Raw<S>],
+    out: &mut O,
 ) {
-    let slices = weights.as_chunks::<ROWS>().0.chunks_exact(z.len());
-    for (slice, out) in slices.zip(out.as_chunks_mut::<ROWS>().0) {
-        let mut sums = [Vector::<S, T>::constant(s, 0.0); ROWS];
-        for (column, &z) in slice.iter().zip(z) {
-            for (sum, &w) in sums.iter_mut().zip(column) {
-                accumulate::<S, T, DISTANCE>(sum, Vector::splat(s, w), Vector::new(s, z));
-            }
-        }
-        for (out, sum) in out.iter_mut().zip(sums) {
-            *out = sum.raw();
+    for (index, slice) in weights.as_chunks::<ROWS>().0.chunks_exact(z.len()).enumerate() {
+        for (r, &sum) in sum_columns(s, slice, z, O::DISTANCE).iter().enumerate() {
+            out.take(index * ROWS + r, sum);
         }
     }
 }
@@ -127,7 +163,7 @@ fn by_groups<S: Simd, T: Real, const DISTANCE: bool>(s: S, weights: &[T], z: &[T
         let mut sums = [Vector::<S, T>::constant(s, 0.0); GROUP];
         for (column, &z) in group.iter().zip(z) {
             for (sum, &w) in sums.iter_mut().zip(column) {
-                accumulate::<S, T, DISTANCE>(sum, Vector::new(s, w), Vector::splat(s, z));
+                accumulate(sum, (Vector::new(s, w), Vector::splat(s, z)), DISTANCE);
             }
         }
         for (out, sum) in out.iter_mut().zip(sums) {

@@ -3,18 +3,13 @@
 use std::ops::Range;
 
 use faer::MatRef;
-use ndarray::Array2;
+use ndarray::{Array2, ArrayViewMut2};
 use rayon::prelude::*;
 
-use super::{Layout, Tile};
-use crate::buffer::Buffer;
+use super::layout::Lanes;
+use super::{Layout, Panel, Tile};
 use crate::kernel::{gram, linear, pool};
 use crate::{Isa, Piece, Real, THRESHOLDS};
-
-/// Rows per panel: a tile's columns fit in the first-level cache.
-const PANEL_ROWS: usize = 640;
-/// The extra rows keep columns from falling on the same cache sets.
-const PANEL_STRIDE: usize = PANEL_ROWS + 24;
 
 /// The outputs of a group of nodes, side by side, over consecutive rows of a window.
 #[derive(Debug)]
@@ -80,15 +75,20 @@ impl<T: Real> Block<'_, T> {
         units.collect::<Vec<_>>().into_par_iter().map(column).collect()
     }
 
-    /// Multiplies each row that `wanted` picks, and a 1, by `weights`: (width + 1) x outputs.
-    /// `give` gets a row, an output's index and its value, in no particular order.
+    /// Multiplies each row that `wanted` picks, and a 1, by `weights`: (width + 1) x outputs. `out`
+    /// has a row for each of the block's, and those of the rest are left as they are.
+    ///
+    /// # Panics
+    /// If `weights` or `out` has another shape, or `out` is not row-major.
     pub fn map(
         &self,
         weights: MatRef<f64>,
         wanted: impl Fn(usize) -> bool,
-        mut give: impl FnMut(usize, usize, f64),
+        mut out: ArrayViewMut2<f64>,
     ) {
         assert_eq!(weights.nrows(), self.width() + 1);
+        assert_eq!(out.dim(), (self.rows().len(), weights.ncols()));
+        let out = out.as_slice_mut().expect("row-major outputs");
         let outputs = weights.ncols();
         let share = |first: usize| -> (usize, Vec<[f64; linear::OUTPUTS]>) {
             let padded = |j: usize| {
@@ -99,18 +99,17 @@ impl<T: Real> Block<'_, T> {
             (first, (0..weights.nrows()).map(padded).collect())
         };
         let shares: Vec<_> = (0..outputs).step_by(linear::OUTPUTS).map(share).collect();
-        let segments = &self.layout.segments;
+        let place = |rows: &Range<usize>| (rows.start - self.rows().start) * outputs;
+        let places: Vec<_> = self.layout.segments.iter().map(place).collect();
+        let wanted = self.layout.lanes_where(wanted);
         dispatch!(self.isa, |s| {
-            for t in 0..self.layout.length {
-                let is_wanted = |rows: &Range<usize>| t < rows.len() && wanted(rows.start + t);
-                for (first, weights) in shares.iter().filter(|_| segments.iter().any(is_wanted)) {
+            for (t, &lanes) in wanted.iter().enumerate().filter(|(_, lanes)| lanes.count() > 0) {
+                for (first, weights) in &shares {
                     let sums = linear::apply(s, self.tiles.iter().map(|tile| tile.row(t)), weights);
-                    for (lane, rows) in
-                        segments.iter().enumerate().filter(|(_, rows)| is_wanted(rows))
-                    {
-                        (*first..outputs)
-                            .zip(&sums)
-                            .for_each(|(k, sums)| give(rows.start + t, k, sums[lane]));
+                    let out = &mut out[t * outputs + first..];
+                    match outputs - first {
+                        linear::OUTPUTS.. => scatter(&sums, lanes, &places, out),
+                        left => scatter(&sums[..left], lanes, &places, out),
                     }
                 }
             }
@@ -126,46 +125,20 @@ impl<T: Real> Block<'_, T> {
         mut visit: impl FnMut(&mut Panel),
     ) {
         let mut panel = Panel::new(self.width() + spare, self.isa);
-        let mut lanes = Vec::new();
-        for t in 0..self.layout.length {
-            let start = panel.rows.len();
-            lanes.clear();
-            for (lane, segment) in self.layout.segments.iter().enumerate() {
-                if t < segment.len() && wanted(segment.start + t) {
-                    lanes.push(lane);
-                    panel.rows.push(segment.start + t);
-                }
-            }
-            if !lanes.is_empty() {
-                dispatch!(self.isa, |s| self.widen(s, t, &lanes, &mut panel.values[start..]));
-            }
-            let last = t + 1 == self.layout.length && !panel.rows.is_empty();
-            if last || panel.rows.len() + self.layout.lanes > PANEL_ROWS {
-                visit(&mut panel);
-                panel.rows.clear();
-            }
-        }
-    }
-
-    /// Appends `lanes` of time `t` to each column of a panel.
-    #[inline(always)]
-    fn widen<S: pulp::Simd>(&self, _: S, t: usize, lanes: &[usize], columns: &mut [f64]) {
-        let all = crate::simd::Vector::<S, T>::LANES;
-        let mut columns = columns.chunks_mut(PANEL_STRIDE);
-        for tile in &self.tiles {
-            let row = tile.row(t).chunks_exact(all);
-            if lanes.len() == all {
-                for (values, column) in row.zip(&mut columns) {
-                    column[..all].copy_from_slice(&linear::widened::<S, T>(values)[..all]);
-                }
-            } else {
-                for (values, column) in row.zip(&mut columns) {
-                    for (wide, &lane) in column.iter_mut().zip(lanes) {
-                        *wide = values[lane].wide();
-                    }
+        let (segments, mut wanted) = (&self.layout.segments, self.layout.lanes_where(wanted));
+        // Whole vectors come first, since a single row leaves the next ones out of line.
+        let (all, vector) = (self.layout.lanes, self.isa.lanes::<f64>());
+        for count in [all, vector, 1] {
+            for (t, lanes) in wanted.iter_mut().enumerate() {
+                while let Some(taken) = lanes.take(count) {
+                    panel.make_room(count, &mut visit);
+                    let units = self.tiles.iter().map(|tile| tile.row(t));
+                    let rows = segments[taken.clone()].iter().map(|rows| rows.start + t);
+                    dispatch!(self.isa, |s| panel.push(s, units, taken.start, rows));
                 }
             }
         }
+        panel.make_room(gram::ROWS, &mut visit);
     }
 
     /// The statistics of each stretch of a sequence, in row order, for a group of one node.
@@ -175,54 +148,12 @@ impl<T: Real> Block<'_, T> {
     }
 }
 
-/// A few hundred rows in `f64`, stored by column, ready for matrix products.
-#[derive(Debug)]
-pub struct Panel {
-    isa: Isa,
-    width: usize,
-    values: Buffer<f64>,
-    rows: Vec<usize>,
-}
-
-impl Panel {
-    fn new(width: usize, isa: Isa) -> Self {
-        let values = Buffer::zeros(width.next_multiple_of(gram::COLUMN_MULTIPLE) * PANEL_STRIDE);
-        Self { isa, width, values, rows: Vec::with_capacity(PANEL_ROWS) }
-    }
-
-    /// Shows `visit` panels of `width` columns for it to fill, which together stand for `rows`.
-    pub fn of_rows(width: usize, rows: &[usize], isa: Isa, mut visit: impl FnMut(&mut Self)) {
-        let mut panel = Self::new(width, isa);
-        for rows in rows.chunks(PANEL_ROWS) {
-            rows.clone_into(&mut panel.rows);
-            visit(&mut panel);
+/// Writes the `sums` of each of `lanes` side by side, at the lane's place in `out`.
+#[inline(always)]
+fn scatter(sums: &[[f64; linear::MOST_LANES]], lanes: Lanes, places: &[usize], out: &mut [f64]) {
+    for lane in lanes.iter() {
+        for (out, sums) in out[places[lane]..][..sums.len()].iter_mut().zip(sums) {
+            *out = sums[lane];
         }
-    }
-
-    /// The values of one column.
-    pub fn column(&self, column: usize) -> &[f64] {
-        &self.values[column * PANEL_STRIDE..][..self.rows.len()]
-    }
-
-    /// The rows, and the values of one column to write to.
-    pub fn column_mut(&mut self, column: usize) -> (&[usize], &mut [f64]) {
-        (&self.rows, &mut self.values[column * PANEL_STRIDE..][..self.rows.len()])
-    }
-
-    /// Adds the dot product of columns i and j to `sums[[i, j]]`, on and below the diagonal.
-    /// Entries above the diagonal are left meaningless.
-    ///
-    /// # Panics
-    /// If `sums` is not row-major, with a row per column of the panel.
-    pub fn add_products(&mut self, sums: &mut Array2<f64>) {
-        assert!(sums.nrows() == self.width && sums.ncols() <= self.width);
-        let rows = self.rows.len().next_multiple_of(self.isa.lanes::<f64>());
-        for column in self.values.chunks_mut(PANEL_STRIDE) {
-            column[self.rows.len()..rows].fill(0.0);
-        }
-        let columns = gram::Columns { values: &self.values, stride: PANEL_STRIDE, rows };
-        let width = sums.ncols();
-        let sums = sums.as_slice_mut().expect("row-major sums");
-        dispatch!(self.isa, |s| gram::add(s, columns, sums, width));
     }
 }

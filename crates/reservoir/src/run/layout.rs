@@ -15,6 +15,43 @@ pub(crate) struct Lengths {
     pub usual: usize,
     /// Sequences longer than this are cut.
     pub longest: usize,
+    /// Whether the cores share out the blocks, so that there should be an even number of them.
+    pub paired: bool,
+}
+
+/// Some of a block's lanes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Lanes(u16);
+
+impl Lanes {
+    #[inline(always)]
+    pub fn count(self) -> usize {
+        self.0.count_ones() as usize
+    }
+
+    /// Takes out a run of `count` lanes, a power of two, that starts at a multiple of that.
+    #[inline]
+    pub fn take(&mut self, count: usize) -> Option<Range<usize>> {
+        let run = |first: usize| u16::MAX >> (16 - count) << first;
+        let mut first = self.0.trailing_zeros() as usize & !(count - 1);
+        while first < 16 && self.0 & run(first) != run(first) {
+            first += count;
+        }
+        if first >= 16 {
+            return None;
+        }
+        self.0 ^= run(first);
+        Some(first..first + count)
+    }
+
+    #[inline(always)]
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        (0..self.count()).scan(self.0, |left, _| {
+            let lowest = left.trailing_zeros();
+            *left &= *left - 1;
+            Some(lowest as usize)
+        })
+    }
 }
 
 /// A block: consecutive segments of a window's rows, one to a lane.
@@ -36,7 +73,7 @@ impl<T: Real> Layout<T> {
         let mut placed = Buffer::zeros(length * lanes);
         for (lane, segment) in segments.iter().enumerate() {
             for (row, &step) in placed.chunks_exact_mut(lanes).zip(&steps[segment.clone()]) {
-                row[lane] = T::of(step.min(LAST_COUNTED_STEP) as f64);
+                row[lane] = T::of(f64::from(step.min(LAST_COUNTED_STEP) as i32));
             }
         }
         Self { lanes, segments: segments.to_vec(), length, steps: placed, pieces: OnceLock::new() }
@@ -44,6 +81,17 @@ impl<T: Real> Layout<T> {
 
     pub fn step(&self, t: usize, lane: usize) -> usize {
         self.steps[t * self.lanes + lane].wide() as usize
+    }
+
+    /// For each time, the lanes that hold a row which is `wanted`.
+    pub fn lanes_where(&self, wanted: impl Fn(usize) -> bool) -> Vec<Lanes> {
+        let mut times = vec![Lanes(0); self.length];
+        for (lane, segment) in self.segments.iter().enumerate() {
+            for (lanes, row) in times.iter_mut().zip(segment.clone()) {
+                lanes.0 |= u16::from(wanted(row)) << lane;
+            }
+        }
+        times
     }
 
     /// Whether `lane` starts in the middle of a sequence.
@@ -85,22 +133,42 @@ pub(crate) fn segments(steps: &[usize], lanes: usize, lengths: Lengths) -> Vec<R
     let wanted = blocks * lanes;
     let even = rows.div_ceil(wanted).max(lengths.shortest);
 
-    let mut ends: Vec<usize> = (1..rows).filter(|&row| steps[row] == 0).collect();
-    ends.push(rows);
+    let ends = sequence_ends(steps);
     let longest = ends.windows(2).map(|pair| pair[1] - pair[0]).fold(ends[0], usize::max);
     if longest > lengths.longest.min(4 * even) {
         return (0..rows).step_by(even).map(|start| start..rows.min(start + even)).collect();
     }
-    let (mut low, mut high) = (longest, longest + rows.div_ceil(wanted));
+    if lengths.paired {
+        return pack_into(&ends, longest, wanted);
+    }
+    // Fewer and longer blocks may leave less of the lanes idle.
+    let length = |block: &[Range<usize>]| block.iter().map(Range::len).max().unwrap_or(0);
+    let fewest = rows.div_ceil(lanes * lengths.longest).min(blocks);
+    let packings = (fewest..=blocks).rev().map(|blocks| pack_into(&ends, longest, blocks * lanes));
+    let steps_run = |segments: &Vec<_>| segments.chunks(lanes).map(length).sum::<usize>();
+    packings.min_by_key(steps_run).expect("at least one number of blocks")
+}
+
+/// The row after each sequence, found from the last one back.
+fn sequence_ends(steps: &[usize]) -> Vec<usize> {
+    let before = |&end: &usize| end.checked_sub(steps[end - 1] + 1).filter(|&start| start > 0);
+    let mut ends: Vec<usize> = std::iter::successors(Some(steps.len()), before).collect();
+    ends.reverse();
+    ends
+}
+
+/// The shortest packing of whole sequences into at most `wanted` segments.
+fn pack_into(ends: &[usize], longest: usize, wanted: usize) -> Vec<Range<usize>> {
+    let (mut low, mut high) = (longest, longest + ends[ends.len() - 1].div_ceil(wanted));
     while low < high {
         let middle = (low + high) / 2;
-        if pack(&ends, middle).len() <= wanted {
+        if pack(ends, middle).len() <= wanted {
             high = middle;
         } else {
             low = middle + 1;
         }
     }
-    pack(&ends, low)
+    pack(ends, low)
 }
 
 /// Whole sequences in order, as many to a segment as fit in `capacity`.

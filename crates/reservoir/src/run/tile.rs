@@ -56,6 +56,24 @@ impl<T: Real> Tile<T> {
         values.zip(rows).for_each(|(values, &value)| values[lane] = value);
     }
 
+    /// Fills a tile that has no history from the row-major `values` of a window.
+    pub fn write_block(&mut self, layout: &Layout<T>, values: &[T]) {
+        // A stretch at a time, which stays in the cache while each lane in turn writes to it.
+        let (width, times) = (self.width, (4096 / self.stride()).max(1));
+        for first in (0..layout.length).step_by(times) {
+            let stretch = first * self.stride()..layout.length.min(first + times) * self.stride();
+            self.values[stretch].fill(T::zero());
+            for (lane, rows) in layout.segments.iter().enumerate() {
+                let own = &values[rows.start * width..rows.end * width];
+                self.write(
+                    lane,
+                    first,
+                    own.chunks(times * width).nth(first / times).unwrap_or(&[]),
+                );
+            }
+        }
+    }
+
     /// The last `history` rows of `lane`, which are the history of the next segment.
     pub fn tail(&self, layout: &Layout<T>, lane: usize) -> Vec<T> {
         let mut tail = vec![T::zero(); self.history * self.width];

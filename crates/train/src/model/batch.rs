@@ -1,7 +1,5 @@
 //! Predicts and scores whole datasets.
 
-use std::ops::Range;
-
 use ndarray::{Array2, s};
 use rayon::prelude::*;
 use sor_eval::Recording;
@@ -10,7 +8,7 @@ use sor_table::{Chunk, Dataset};
 
 use super::{Live, Model, Predictions};
 use crate::encoding::Truth;
-use crate::pass::{Pass, Window, Windows};
+use crate::pass::{Pass, Run, Window, Windows};
 use crate::readout::apply;
 use crate::readout::pooling::Pooled;
 use crate::score::Tally;
@@ -175,9 +173,9 @@ fn predict<T: Real>(
     );
     let width = encoding.columns();
     pass.hold_per_row(width * size_of::<f64>());
-    pass.run(dataset, encoding.task.horizon(), context, |window, run| {
+    let outputs = |window: &Window, run: Run<T>| {
         let mut all = vec![0.0; window.rows * width];
-        run(&mut |channel, _, blocks| {
+        run.show(&mut [&mut all], |all, channel, blocks| {
             let places = encoding.places(channel);
             let mut rest = &mut all[blocks[0].rows().start * width..];
             let shares: Vec<_> = blocks
@@ -185,7 +183,8 @@ fn predict<T: Real>(
                 .filter_map(|block| rest.split_off_mut(..block.rows().len() * width))
                 .collect();
             blocks.par_iter().zip(shares).for_each(|(block, share)| {
-                let outputs = apply::outputs(block, &[model.readout.weights.as_ref()], |_| 0);
+                let mut outputs = Array2::zeros((block.rows().len(), places.len()));
+                block.map(model.readout.weights.as_ref(), |_| true, outputs.view_mut());
                 let outputs = outputs.as_slice().expect("row-major").chunks_exact(places.len());
                 for (row, outputs) in share.chunks_exact_mut(width).zip(outputs) {
                     for (&(column, mean, scale), output) in places.iter().zip(outputs) {
@@ -194,12 +193,10 @@ fn predict<T: Real>(
                 }
             });
         });
-        model.show(
-            dataset,
-            window,
-            Array2::from_shape_vec((window.rows, width), all).expect("whole rows"),
-            visit,
-        )
+        Ok(Array2::from_shape_vec((window.rows, width), all).expect("whole rows"))
+    };
+    pass.run_then(dataset, encoding.task.horizon(), context, outputs, |window, outputs| {
+        model.show(dataset, window, outputs, visit)
     })
 }
 
@@ -262,7 +259,7 @@ pub fn score_together(
     } else {
         for (model, tally) in models.iter().zip(&mut tallies) {
             model.predict(dataset, context, |predictions| {
-                predictions.add_to(tally);
+                predictions.add_to(tally, context.isa);
                 Ok(())
             })?;
         }
@@ -281,24 +278,14 @@ fn tally_together<T: Real>(
     let groups = models.iter().map(|model| model.variant().nodes(&network)).collect();
     let mut pass = Pass::new(reservoir, &network, groups, encoding.channels(reservoir));
     pass.hold_per_row(encoding.outputs() * size_of::<f64>());
+    let mut scored: Vec<_> = models.iter().zip(tallies).collect();
     pass.run(dataset, encoding.task.horizon(), context, |window, run| {
-        let truth = Truth::new(encoding, &window.chunk);
-        run(&mut |channel, index, blocks| {
-            let model = models[index];
-            let outputs = |block| apply::outputs(block, &[model.readout.weights.as_ref()], |_| 0);
-            let places = encoding.places(channel);
-            for (block, outputs) in
-                blocks.iter().zip(blocks.par_iter().map(outputs).collect::<Vec<_>>())
-            {
-                let rows: (Range<usize>, _) =
-                    (block.rows(), |row: usize| truth.steps[row] >= model.washout());
-                tallies[index].add_rows(
-                    (&truth, encoding.targets_of(channel), &places),
-                    rows,
-                    outputs.view(),
-                    &model.readout.thresholds,
-                );
-            }
+        let truth = Truth::new(encoding, &window.chunk, context.isa);
+        run.show(&mut scored, |(model, tally), channel, blocks| {
+            let readout = (&[model.readout.weights.as_ref()][..], &model.readout.thresholds[..]);
+            let washout = model.washout();
+            let in_washout = |row: usize| usize::from(truth.steps[row] < washout);
+            apply::tally(tally, (&truth, channel), blocks, readout, in_washout);
         });
         Ok(())
     })

@@ -32,7 +32,8 @@ impl<'a> Drift<'a> {
         {
             let (low, high) =
                 (input.least - MARGIN * input.deviation, input.greatest + MARGIN * input.deviation);
-            *outside += values.iter().filter(|&&value| value < low || value > high).count();
+            *outside +=
+                values.fold(0, |count, &value| count + usize::from((value < low) | (value > high)));
         }
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ndarray::{Array2, aview1};
-use sor_reservoir::{Network, NodeId, Real, Runner, State};
+use sor_reservoir::{Block, Network, NodeId, Real, Runner, State};
 use sor_table::Chunk;
 
 use super::Model;
@@ -85,9 +85,9 @@ impl<T: Real> Engine for States<T> {
         for (columns, state) in self.channels.iter().zip(&mut self.states) {
             let mut runner = Runner::resume(&self.network, Vec::new(), state.clone());
             runner.run(
-                reservoir.scaled(chunk.inputs.view(), columns.clone()).view(),
+                reservoir.scaled(chunk.inputs.view(), columns.clone(), self.network.isa()).view(),
                 chunk.steps(),
-                |_, _| {},
+                &mut [] as &mut [fn(&[Block<T>])],
             );
             *state = runner.into_state();
         }

@@ -10,7 +10,7 @@ use super::Model;
 use crate::encoding::Truth;
 use crate::encoding::is_in_sequence;
 use crate::score::{Tally, decide};
-use crate::{Error, Result, Task};
+use crate::{Error, Isa, Result, Task};
 
 /// A model's outputs for consecutive steps, or for whole sequences.
 #[derive(Debug)]
@@ -95,9 +95,9 @@ impl<'a> Predictions<'a> {
         scores.map(|scores| decide(scores, &self.model.readout.thresholds)).collect()
     }
 
-    pub(super) fn add_to(&self, tally: &mut Tally) {
+    pub(super) fn add_to(&self, tally: &mut Tally, isa: Isa) {
         let (encoding, truth) =
-            (&self.model.encoding, Truth::new(&self.model.encoding, &self.chunk));
+            (&self.model.encoding, Truth::new(&self.model.encoding, &self.chunk, isa));
         let places: Vec<_> = (0..encoding.columns()).map(|column| (column, 0.0, 1.0)).collect();
         let rows = (0..self.outputs.nrows(), |row: usize| truth.steps[row] >= self.model.washout());
         tally.add_rows(

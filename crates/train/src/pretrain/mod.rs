@@ -64,7 +64,7 @@ fn grow<T: Real>(problem: &Problem, reservoir: &mut Reservoir, context: &Context
         let epochs: usize =
             specs[built..].iter().map(|spec| part::epochs(spec) * spec.wiring.copies).sum();
         context.begin("learning", Some(epochs * problem.rows() * reservoir.channels().len()));
-        signals.insert(0, Signal::<T>::of_inputs(problem, reservoir)?);
+        signals.insert(0, Signal::<T>::of_inputs(problem, reservoir, context.isa)?);
     }
     for (layer, own) in (1..).zip(&specs) {
         let signal = signals.get(&source(layer));

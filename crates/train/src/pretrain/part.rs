@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use ndarray::{Array1, Array2, Axis};
 use rand::RngExt;
+use rayon::prelude::*;
 use sor_reservoir::random::{self, Stream};
 use sor_reservoir::{
     Body, Delay, Esn, Filter, Layer, Learner, Neighborhood, Part, Plasticity, Real, Schedule, Sor,
@@ -56,19 +57,22 @@ impl<T: Real> Builder<'_, T> {
     /// Each copy's filter. Copies with the same view and dilation get the same one.
     pub fn filters(&self) -> Result<Vec<Filter>> {
         let wiring = &self.spec.wiring;
-        let mut squashes = HashMap::new();
-        let mut filter = |copy| {
-            let view = wiring.view_of(copy);
-            let seen = (view, if view == View::Value { 0 } else { wiring.dilation_of(copy) });
-            if let Some(signal) =
-                self.signal.filter(|_| wiring.squash && !squashes.contains_key(&seen))
-            {
-                let sample = signal.sample(SAMPLED_ROWS, seen, &mut self.stream(copy, "squash"))?;
-                squashes.insert(seen, squash(&sample));
-            }
-            Ok(Filter { view, squash: squashes.get(&seen).cloned() })
+        let seen = |copy: usize| match wiring.view_of(copy) {
+            View::Value => (View::Value, 0),
+            view => (view, wiring.dilation_of(copy)),
         };
-        (0..wiring.copies).map(&mut filter).collect()
+        let mut squashes = HashMap::new();
+        if let Some(signal) = self.signal.filter(|_| wiring.squash) {
+            let firsts: HashMap<_, _> = (0..wiring.copies).rev().map(|c| (seen(c), c)).collect();
+            let measure = |(seen, copy)| {
+                let sample = signal.sample(SAMPLED_ROWS, seen, &mut self.stream(copy, "squash"))?;
+                Ok((seen, squash(&sample)))
+            };
+            squashes = firsts.into_par_iter().map(measure).collect::<Result<_>>()?;
+        }
+        let filter =
+            |copy| Filter { view: seen(copy).0, squash: squashes.get(&seen(copy)).cloned() };
+        Ok((0..wiring.copies).map(filter).collect())
     }
 
     pub fn part(&self, copy: usize, filter: Filter) -> Result<Part> {

@@ -21,7 +21,7 @@ pub(super) struct Signal<T> {
 
 impl<T: Real> Signal<T> {
     /// The scaled inputs. With `per_column`, each column's sequences follow the last one's.
-    pub fn of_inputs(problem: &Problem, reservoir: &Reservoir) -> Result<Self> {
+    pub fn of_inputs(problem: &Problem, reservoir: &Reservoir, isa: Isa) -> Result<Self> {
         let mut signal = Self { spool: Spool::new(reservoir.stack.inputs), starts: Vec::new() };
         for columns in reservoir.channels() {
             let before = signal.rows();
@@ -29,7 +29,7 @@ impl<T: Real> Signal<T> {
                 .starts
                 .extend(problem.starts[..problem.sequences()].iter().map(|start| before + start));
             for chunk in problem.dataset.chunks() {
-                let scaled = reservoir.scaled(chunk?.inputs.view(), columns.clone());
+                let scaled = reservoir.scaled(chunk?.inputs.view(), columns.clone(), isa);
                 signal.spool.push(scaled.as_slice().expect("row-major"))?;
             }
         }
@@ -48,13 +48,14 @@ impl<T: Real> Signal<T> {
             let inputs =
                 ArrayView2::from_shape((rows.len(), self.width()), &values).expect("whole rows");
             let mut written = Ok(());
-            runner.run(inputs, &self.steps(rows), |_, blocks| {
+            let write = |blocks: &[Block<T>]| {
                 for states in blocks.par_iter().map(Block::to_array).collect::<Vec<_>>() {
                     written = written
                         .clone()
                         .and_then(|()| spool.push(states.as_slice().expect("row-major")));
                 }
-            });
+            };
+            runner.run(inputs, &self.steps(rows), &mut [write]);
             written?;
         }
         Ok(Self { spool, starts: self.starts.clone() })

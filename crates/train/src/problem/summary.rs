@@ -28,22 +28,19 @@ impl Moments {
     }
 
     pub fn add_row(&mut self, row: &[f64]) {
-        for ([count, origin, sum, squares, least, greatest], &value) in self.0.iter_mut().zip(row) {
-            if !value.is_nan() {
-                *origin = if *count == 0.0 { value } else { *origin };
-                let offset = value - *origin;
-                (*count, *sum, *squares) =
-                    (*count + 1.0, *sum + offset, *squares + offset * offset);
-                *least = if value < *least { value } else { *least };
-                *greatest = if value > *greatest { value } else { *greatest };
-            }
-        }
+        self.0.iter_mut().zip(row).for_each(|(sums, &value)| add(sums, value));
     }
 
+    /// Column by column, so that its sums stay in registers, over rows that stay in the cache.
     pub fn add(&mut self, rows: ArrayView2<f64>) {
-        let values = rows.as_standard_layout();
-        let values = values.as_slice().expect("row-major");
-        values.chunks_exact(rows.ncols().max(1)).for_each(|row| self.add_row(row));
+        let (values, width) = (rows.as_standard_layout(), rows.ncols().max(1));
+        for rows in values.as_slice().expect("row-major").chunks(width * (2048 / width).max(32)) {
+            for (column, stored) in self.0.iter_mut().enumerate() {
+                let mut sums = *stored;
+                rows.chunks_exact(width).for_each(|row| add(&mut sums, row[column]));
+                *stored = sums;
+            }
+        }
     }
 
     pub fn summaries(&self) -> Vec<Summary> {
@@ -53,5 +50,19 @@ impl Moments {
             if count > 0.0 { known } else { Summary::default() }
         };
         self.0.iter().map(summary).collect()
+    }
+}
+
+#[inline]
+fn add([count, origin, sum, squares, least, greatest]: &mut [f64; 6], value: f64) {
+    if !value.is_nan() {
+        if *count == 0.0 {
+            std::hint::cold_path();
+            *origin = value;
+        }
+        let offset = value - *origin;
+        (*count, *sum, *squares) = (*count + 1.0, *sum + offset, *squares + offset * offset);
+        *least = if value < *least { value } else { *least };
+        *greatest = if value > *greatest { value } else { *greatest };
     }
 }

@@ -53,18 +53,18 @@ impl Folds {
 
     /// The bucket of each of a window's rows.
     pub fn assign(&self, window: &crate::pass::Window, truth: &Truth, channel: usize) -> Vec<u8> {
-        let bucket = |row: usize| {
-            if truth.steps[row] < self.washout || !truth.is_known(row, channel) {
-                return SKIPPED;
+        let mut buckets = vec![0; window.rows];
+        let place = |row: usize| row.saturating_sub(window.first_row).min(window.rows);
+        for (fold, &(end, next)) in (1..).zip(&self.gaps) {
+            buckets[place(end)..place(next)].fill(FOLDS as u8);
+            buckets[place(next)..].fill(fold);
+        }
+        let all_known = truth.is_all_known();
+        for (row, (bucket, &step)) in buckets.iter_mut().zip(truth.steps).enumerate() {
+            if step < self.washout || !(all_known || truth.is_known(row, channel)) {
+                *bucket = SKIPPED;
             }
-            let row = window.first_row + row;
-            let fold = self.gaps.iter().take_while(|(_, next)| row >= *next).count();
-            if self.gaps.get(fold).is_some_and(|(end, _)| row >= *end) {
-                FOLDS as u8
-            } else {
-                fold as u8
-            }
-        };
-        (0..window.rows).map(bucket).collect()
+        }
+        buckets
     }
 }

@@ -37,11 +37,11 @@ pub(super) fn gather<T: Real>(
     job.context.begin("fitting", Some(job.problem.rows()));
     let pass = Pass::new(job.reservoir, network, heads.to_vec(), channels);
     pass.run(job.problem.dataset, job.encoding.task.horizon(), job.context, |window, run| {
-        let truth = Truth::new(job.encoding, &window.chunk);
+        let truth = Truth::new(job.encoding, &window.chunk, job.context.isa);
         let buckets: Vec<_> =
             (0..count).map(|channel| folds.assign(window, &truth, channel)).collect();
         fitted_rows += buckets.iter().flatten().filter(|&&bucket| bucket != SKIPPED).count();
-        run(&mut |channel, head, blocks| match &mut gathered[head] {
+        run.show(&mut gathered, |gathered, channel, blocks| match gathered {
             Gathered::Sums(totals) => {
                 add_sums(totals, blocks, (&truth, channel), &buckets[channel])
             }
@@ -103,17 +103,12 @@ fn add_sums<T: Real>(
     let tasks: Vec<_> = tasks.filter(|&(block, bucket)| present(block, bucket)).collect();
     let sum = |&(block, bucket): &(&Block<T>, u8)| {
         let mut sums = Sums::new(width, outputs);
+        let fill =
+            |output, rows: &[usize], wanted: &mut [f64]| truth.fill(rows, channel, output, wanted);
         block.panels(
             1 + outputs,
             |row| buckets[row] == bucket,
-            |panel| {
-                panel.column_mut(width).1.fill(1.0);
-                for output in 0..outputs {
-                    let (rows, wanted) = panel.column_mut(width + 1 + output);
-                    truth.fill(rows, channel, output, wanted);
-                }
-                sums.add_panel(panel);
-            },
+            |panel| sums.add_panel(panel, fill),
         );
         (usize::from(bucket), sums)
     };

@@ -6,7 +6,7 @@ use sor_reservoir::{Network, NodeId, POOLED, Piece, Real, THRESHOLDS, random};
 use sor_table::{Chunk, Dataset};
 
 use crate::encoding::{Encoding, UNLABELLED};
-use crate::pass::Pass;
+use crate::pass::{Pass, Run, Window};
 use crate::{Context, Error, Problem, Reservoir, Result};
 
 /// Standardized features are clipped here, so that one odd sequence cannot rule the fit.
@@ -58,37 +58,37 @@ impl Pooling {
             .iter()
             .map(|_| (0..SAMPLED_STATES).map(|_| stream.random_range(0..rows)).collect())
             .collect();
-        let mut states: Vec<Vec<T>> = vec![Vec::new(); nodes.len()];
+        let mut sampled: Vec<_> = picked.into_iter().map(|rows| (rows, Vec::new())).collect();
         let pass = Pass::new(reservoir, network, groups, reservoir.channels());
         pass.run(&Dataset::from_chunks(&[sample]), 0, &context.silent(), |window, run| {
-            run(&mut |_, node, blocks| {
+            run.show(&mut sampled, |(picked, states), _, blocks| {
                 for block in blocks {
                     let mut values = vec![T::zero(); block.width()];
-                    let here =
-                        picked[node].iter().filter_map(|row| row.checked_sub(window.first_row));
+                    let here = picked.iter().filter_map(|row| row.checked_sub(window.first_row));
                     for row in here.filter(|row| block.rows().contains(row)) {
                         block.read_row(row, &mut values);
-                        states[node].extend(&values);
+                        states.extend(values.iter().map(|value| value.wide()));
                     }
                 }
             });
             Ok(())
         })?;
-        let mut thresholds = Vec::new();
-        for states in states {
+        let sorted = sampled.par_iter().flat_map_iter(|(_, states)| {
             let units = states.len() / SAMPLED_STATES;
-            for unit in 0..units {
-                let mut own: Vec<f64> =
-                    states[unit..].iter().step_by(units).map(|state| state.wide()).collect();
+            (0..units).map(move |unit| {
+                let mut own: [f64; SAMPLED_STATES] =
+                    std::array::from_fn(|k| states[k * units + unit]);
                 own.sort_unstable_by(f64::total_cmp);
-                let quartile = SAMPLED_STATES / THRESHOLDS;
-                // Just above a state that occurs, so that rounding does not decide about that state.
-                let above = |state: f64| state + 1e-5 * state.abs();
-                thresholds.push(std::array::from_fn(|k| {
-                    above(own[k * quartile + stream.random_range(0..quartile)])
-                }));
-            }
-        }
+                own
+            })
+        });
+        let quartile = SAMPLED_STATES / THRESHOLDS;
+        // Just above a state that occurs, so that rounding does not decide about that state.
+        let above = |state: f64| state + 1e-5 * state.abs();
+        let draw = |own: &[f64; SAMPLED_STATES]| {
+            std::array::from_fn(|k| above(own[k * quartile + stream.random_range(0..quartile)]))
+        };
+        let thresholds = sorted.collect::<Vec<_>>().iter().map(draw).collect();
         Ok(Self { thresholds, ..Self::default() })
     }
 
@@ -118,13 +118,12 @@ impl Pooling {
             nodes.iter().map(|&node| vec![node]).collect(),
             reservoir.channels(),
         );
-        // Room for sequences of some sixty steps, and for at least a few thousand of any length.
-        pass.hold_per_row(self.thresholds.len() * POOLED * size_of::<f32>() / 256);
+        let width = self.thresholds.len() * POOLED;
+        pass.hold_per_sequence(width * size_of::<f32>());
         // The sequence that the last window ended in: each node's piece of it, and its label.
         let mut open: Vec<Option<Piece>> = vec![None; nodes.len()];
         let mut label: Option<(usize, String)> = None;
-        let width = self.thresholds.len() * POOLED;
-        pass.run(dataset, 1, context, |window, run| {
+        let pool = |window: &Window, run: Run<T>| {
             let (chunk, steps) = (&window.chunk, window.chunk.steps());
             let is_last = |row: usize| steps.get(row + 1).is_none_or(|&next| next == 0);
             let mut ended = Vec::new();
@@ -133,32 +132,48 @@ impl Pooling {
                     let (first, name) = label.get_or_insert_with(|| (code, own.into()));
                     if *first != code {
                         let sequence = sor_table::Cell::of(&chunk.sequence, row);
-                        let cause = format_args!("sequence {sequence} has the labels {name:?} and {own:?}; for a label per step, use --task detect");
+                        let cause = format_args!(
+                            "sequence {sequence} has the labels {name:?} and {own:?}; for a label per step, use --task detect"
+                        );
                         return Err(Error::data(dataset, cause));
                     }
                 }
                 if is_last(row) {
-                    let (code, label) = label.take().map_or((UNLABELLED, None), |(code, name)| (code, Some(name)));
-                    ended.push(Pooled { last: chunk.slice(row..row + 1), code, label, features: vec![0.0; width] });
+                    let (code, label) =
+                        label.take().map_or((UNLABELLED, None), |(code, name)| (code, Some(name)));
+                    ended.push(Pooled {
+                        last: chunk.slice(row..row + 1),
+                        code,
+                        label,
+                        features: vec![0.0; width],
+                    });
                 }
             }
-            let mut finished = vec![0; nodes.len()];
-            run(&mut |_, node, blocks| {
-                let first = POOLED * thresholds[..node].iter().map(|own| own.len()).sum::<usize>();
-                let found: Vec<_> = blocks.par_iter().map(|block| block.pool(thresholds[node])).collect();
+            // Each node writes its own stretch of each sequence's features.
+            let mut rows: Vec<_> = ended.iter_mut().map(|one| &mut one.features[..]).collect();
+            let stretches = thresholds.iter().map(|own| {
+                let stretch =
+                    rows.iter_mut().filter_map(|row| row.split_off_mut(..own.len() * POOLED));
+                stretch.collect::<Vec<_>>().into_iter()
+            });
+            let mut each: Vec<_> = thresholds.iter().zip(&mut open).zip(stretches).collect();
+            run.show(&mut each, |((thresholds, open), stretches), _, blocks| {
+                let found: Vec<_> = blocks.par_iter().map(|block| block.pool(thresholds)).collect();
                 for piece in found.into_iter().flatten() {
                     let ends = is_last(piece.first_row + piece.rows - 1);
-                    match &mut open[node] {
+                    match &mut **open {
                         Some(begun) => begun.merge(&piece),
                         none => *none = Some(piece),
                     }
-                    if let Some(whole) = open[node].take_if(|_| ends) {
-                        whole.write_features(&mut ended[finished[node]].features[first..]);
-                        finished[node] += 1;
+                    if let Some(whole) = open.take_if(|_| ends) {
+                        whole.write_features(stretches.next().expect("a sequence that ends here"));
                     }
                 }
             });
-            if ended.is_empty() { Ok(()) } else { visit(ended, chunk.slice(0..window.rows)) }
+            Ok(ended)
+        };
+        pass.run_then(dataset, 1, context, pool, |window, ended| {
+            if ended.is_empty() { Ok(()) } else { visit(ended, window.chunk.slice(0..window.rows)) }
         })
     }
 }

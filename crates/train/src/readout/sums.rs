@@ -1,7 +1,7 @@
 //! The mergeable sums from which a linear readout is fitted and validated.
 
 use faer::{Mat, MatRef};
-use ndarray::Array2;
+use ndarray::{Array2, aview1};
 use sor_reservoir::Panel;
 
 /// Sums of products over rows of [features, 1, targets].
@@ -37,13 +37,17 @@ impl Sums {
         self.products[[self.features(); 2]]
     }
 
-    /// Adds a panel whose spare columns hold a 1 and the targets.
-    pub fn add_panel(&mut self, panel: &mut Panel) {
-        panel.add_products(&mut self.products);
-        for (column, sum) in (self.products.ncols()..).zip(&mut self.squared_targets) {
-            let targets = ndarray::aview1(panel.column(column));
-            *sum += targets.dot(&targets);
+    /// Adds a panel that holds the features, with spare columns for a 1 and the targets. `fill`
+    /// writes one target for some rows.
+    pub fn add_panel(&mut self, panel: &mut Panel, fill: impl Fn(usize, &[usize], &mut [f64])) {
+        let (features, mut values) = (self.features(), vec![1.0; panel.rows().len()]);
+        panel.set_column(features, &values);
+        for (target, sum) in self.squared_targets.iter_mut().enumerate() {
+            fill(target, panel.rows(), &mut values);
+            *sum += aview1(&values).dot(&aview1(&values));
+            panel.set_column(features + 1 + target, &values);
         }
+        panel.add_products(&mut self.products);
     }
 
     /// Adds the given `rows` of `features` and `targets`.
@@ -54,19 +58,16 @@ impl Sums {
         rows: &[usize],
         isa: sor_reservoir::Isa,
     ) {
-        let width = features.ncols();
-        Panel::of_rows(width + 1 + targets.ncols(), rows, isa, |panel| {
-            for column in 0..width + 1 + targets.ncols() {
-                let (rows, values) = panel.column_mut(column);
-                for (value, &row) in values.iter_mut().zip(rows) {
-                    *value = match column.checked_sub(width) {
-                        None => features[(row, column)],
-                        Some(0) => 1.0,
-                        Some(target) => targets[(row, target - 1)],
-                    };
-                }
+        let copy = |from: MatRef<f64>, column: usize, rows: &[usize], values: &mut [f64]| {
+            values.iter_mut().zip(rows).for_each(|(value, &row)| *value = from[(row, column)]);
+        };
+        Panel::of_rows(features.ncols() + 1 + targets.ncols(), rows, isa, |panel| {
+            let mut values = vec![0.0; panel.rows().len()];
+            for column in 0..features.ncols() {
+                copy(features, column, panel.rows(), &mut values);
+                panel.set_column(column, &values);
             }
-            self.add_panel(panel);
+            self.add_panel(panel, |target, rows, values| copy(targets, target, rows, values));
         });
     }
 

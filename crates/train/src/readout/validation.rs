@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use sor_eval::Hits;
 use sor_reservoir::{Network, NodeId, Real};
 
-use super::folds::{FOLDS, Folds};
+use super::folds::Folds;
 use super::ridge::Solution;
 use super::{Fitted, Job, apply};
 use crate::encoding::Truth;
@@ -45,23 +45,12 @@ pub(super) fn validate<T: Real>(
     let mut pass = Pass::new(job.reservoir, network, vec![nodes], channels);
     pass.hold_per_row(job.encoding.outputs() * size_of::<f64>());
     pass.run(job.problem.dataset, job.encoding.task.horizon(), job.context, |window, run| {
-        let truth = Truth::new(job.encoding, &window.chunk);
+        let truth = Truth::new(job.encoding, &window.chunk, job.context.isa);
         let buckets: Vec<_> =
             (0..count).map(|channel| folds.assign(window, &truth, channel)).collect();
-        run(&mut |channel, _, blocks| {
+        run.show(&mut [&mut tally], |tally, channel, blocks| {
             let fold = |row: usize| usize::from(buckets[channel][row]);
-            let outputs: Vec<_> =
-                blocks.par_iter().map(|block| apply::outputs(block, &weights, fold)).collect();
-            let places = job.encoding.places(channel);
-            for (block, outputs) in blocks.iter().zip(outputs) {
-                let outputs_for = (&truth, job.encoding.targets_of(channel), &places[..]);
-                tally.add_rows(
-                    outputs_for,
-                    (block.rows(), |row| fold(row) < FOLDS),
-                    outputs.view(),
-                    &[],
-                );
-            }
+            apply::tally(tally, (&truth, channel), blocks, (&weights, &[]), fold);
         });
         Ok(())
     })?;
