@@ -20,6 +20,10 @@ fn every_output_has_the_same_bytes_for_any_thread_count() {
            $s sweep data.parquet --spec ../grid.toml -o trials.parquet
            $s inspect model.parquet --data data.parquet -o diagnostics.parquet
            $s report *.parquet -o report.html
+           $s generate clips --sequences 400 -o clips.csv
+           $s import clips.csv --target label -o clips.parquet
+           $s train clips.parquet --task classify -o classifier.parquet
+           $s predict classifier.parquet clips.csv -o classes.csv
          cd ..; done
          diff -r 1 3",
     );

@@ -75,7 +75,7 @@ fn a_classifier_reads_a_long_table_and_a_stream_alike() {
     let sandbox = Sandbox::new();
     sandbox.run(
         "sor generate clips --patterns 2 --length 60 --sequences 40 -o - | sed 1s/sequence/clip/ > train.csv
-         sor generate clips --patterns 2 --length 60 --sequences 30 --split test -o - | sed 1s/sequence/clip/ > test.csv
+         sor generate clips --patterns 2 --length 60 --sequences 200 --split test -o - | sed 1s/sequence/clip/ > test.csv
          sor train train.csv --task classify --sequence clip --target label -o model.parquet
          sor predict model.parquet test.csv -o batch.csv
          sor predict model.parquet - < test.csv > live.csv
@@ -83,7 +83,7 @@ fn a_classifier_reads_a_long_table_and_a_stream_alike() {
     );
     assert!(
         sandbox.metric("batch.csv", "accuracy") > 0.95
-            && sandbox.metric("batch.csv", "rows") == 30.0
+            && sandbox.metric("batch.csv", "rows") == 200.0
     );
 }
 

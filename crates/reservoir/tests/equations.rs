@@ -410,7 +410,7 @@ fn intrinsic_plasticity_follows_its_rule() {
 fn blocks_give_the_products_and_linear_maps_of_the_wanted_rows() {
     let (stack, steps) = (alone(2, Body::Esn(esn(103, 2, 0.1, 0.5, 1.0))), steps(&[2500]));
     let u = uniform(steps.len(), 2, "u");
-    // Some times have every lane, some a whole `f64` vector of them, and some a few.
+    // Some times have every lane, and some do not.
     let wanted = |row: usize| row % 37 != 3 && !(700..760).contains(&row);
     let (rows, weights): (Vec<_>, _) =
         ((0..2500).filter(|&row| wanted(row)).collect(), uniform(104, 7, "weights"));

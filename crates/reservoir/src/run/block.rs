@@ -125,18 +125,19 @@ impl<T: Real> Block<'_, T> {
         mut visit: impl FnMut(&mut Panel),
     ) {
         let mut panel = Panel::new(self.width() + spare, self.isa);
-        let (segments, mut wanted) = (&self.layout.segments, self.layout.lanes_where(wanted));
-        // Whole vectors come first, since a single row leaves the next ones out of line.
-        let (all, vector) = (self.layout.lanes, self.isa.lanes::<f64>());
-        for count in [all, vector, 1] {
-            for (t, lanes) in wanted.iter_mut().enumerate() {
-                while let Some(taken) = lanes.take(count) {
-                    panel.make_room(count, &mut visit);
-                    let units = self.tiles.iter().map(|tile| tile.row(t));
-                    let rows = segments[taken.clone()].iter().map(|rows| rows.start + t);
-                    dispatch!(self.isa, |s| panel.push(s, units, taken.start, rows));
-                }
+        let (segments, mut scattered) = (&self.layout.segments, Vec::new());
+        for (t, lanes) in self.layout.lanes_where(wanted).into_iter().enumerate() {
+            if lanes.count() == self.layout.lanes {
+                panel.make_room(lanes.count(), &mut visit);
+                let rows = segments.iter().map(|rows| rows.start + t);
+                dispatch!(self.isa, |s| panel.push_time(s, &self.tiles, t, rows));
+            } else {
+                scattered.extend(lanes.iter().map(|lane| (segments[lane].start + t, t, lane)));
             }
+        }
+        for rows in scattered.chunks(self.isa.lanes::<f64>()) {
+            panel.make_room(rows.len(), &mut visit);
+            dispatch!(self.isa, |s| panel.push_rows(s, &self.tiles, rows));
         }
         panel.make_room(gram::ROWS, &mut visit);
     }

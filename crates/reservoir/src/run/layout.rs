@@ -29,21 +29,6 @@ impl Lanes {
         self.0.count_ones() as usize
     }
 
-    /// Takes out a run of `count` lanes, a power of two, that starts at a multiple of that.
-    #[inline]
-    pub fn take(&mut self, count: usize) -> Option<Range<usize>> {
-        let run = |first: usize| u16::MAX >> (16 - count) << first;
-        let mut first = self.0.trailing_zeros() as usize & !(count - 1);
-        while first < 16 && self.0 & run(first) != run(first) {
-            first += count;
-        }
-        if first >= 16 {
-            return None;
-        }
-        self.0 ^= run(first);
-        Some(first..first + count)
-    }
-
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = usize> {
         (0..self.count()).scan(self.0, |left, _| {

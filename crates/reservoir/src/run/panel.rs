@@ -3,9 +3,10 @@
 use ndarray::Array2;
 use pulp::Simd;
 
+use super::Tile;
 use crate::buffer::Buffer;
 use crate::kernel::gram::{self, Packing};
-use crate::kernel::linear::widened;
+use crate::kernel::linear::{MOST_LANES, widened};
 use crate::simd::Vector;
 use crate::{Isa, Real};
 
@@ -46,41 +47,58 @@ impl Panel {
         }
     }
 
-    /// Appends `rows`, which are in the lanes from `first` on of each vector of `units`. They are
-    /// one row or, after others that are, whole `f64` vectors.
+    /// Appends every lane of time `t` in `tiles`, as `rows`.
     #[inline(always)]
-    pub(super) fn push<'a, S: Simd, T: Real>(
+    pub(super) fn push_time<S: Simd, T: Real>(
         &mut self,
         s: S,
-        units: impl Iterator<Item = &'a [T]>,
-        first: usize,
+        tiles: &[&Tile<T>],
+        t: usize,
         rows: impl Iterator<Item = usize>,
     ) {
-        let (packing, start) = (Packing::of(s), self.rows.len());
-        self.rows.extend(rows);
-        let (count, values) = (self.rows.len() - start, &mut self.values[packing.row(start)..]);
-        let (lanes, mut places) = (Vector::<S, T>::LANES, packing.columns());
-        for units in units {
-            let each = units.chunks_exact(lanes).zip(&mut places);
-            if count == lanes {
-                for (unit, place) in each {
-                    let wide = widened::<S, T>(unit);
-                    for half in 0..lanes / S::F64_LANES {
-                        let place = place + packing.row(half * S::F64_LANES);
-                        Vector::load(s, &wide, half).store(&mut values[place..], 0);
-                    }
+        let (packing, lanes) = (Packing::of(s), Vector::<S, T>::LANES);
+        let (values, mut places) =
+            (&mut self.values[packing.row(self.rows.len())..], packing.columns());
+        for tile in tiles {
+            for (unit, place) in tile.row(t).chunks_exact(lanes).zip(&mut places) {
+                let wide = widened::<S, T>(unit);
+                for half in 0..lanes / S::F64_LANES {
+                    let place = place + packing.row(half * S::F64_LANES);
+                    Vector::load(s, &wide, half).store(&mut values[place..], 0);
                 }
-            } else if count == S::F64_LANES {
-                for (unit, place) in each {
-                    let pairs = values[place..][..S::F64_LANES]
-                        .iter_mut()
-                        .zip(&unit[first..][..S::F64_LANES]);
-                    pairs.for_each(|(wide, value)| *wide = value.wide());
-                }
-            } else {
-                each.for_each(|(unit, place)| values[place] = unit[first].wide());
             }
         }
+        self.rows.extend(rows);
+    }
+
+    /// Appends a vector's worth of rows, each given with its time and lane in `tiles`. Only the
+    /// last rows of a panel may be fewer.
+    #[inline(always)]
+    pub(super) fn push_rows<S: Simd, T: Real>(
+        &mut self,
+        s: S,
+        tiles: &[&Tile<T>],
+        rows: &[(usize, usize, usize)],
+    ) {
+        let (packing, lanes) = (Packing::of(s), Vector::<S, T>::LANES);
+        let (values, mut places) =
+            (&mut self.values[packing.row(self.rows.len())..], packing.columns());
+        for tile in tiles {
+            let length = (tile.width - 1) * lanes + 1;
+            let mut sources: [&[T]; MOST_LANES] = [&[]; _];
+            for (k, source) in sources[..S::F64_LANES].iter_mut().enumerate() {
+                let (_, t, lane) = rows[k.min(rows.len() - 1)];
+                *source = &tile.row(t)[lane..][..length];
+            }
+            for (unit, place) in (0..length).step_by(lanes).zip(&mut places) {
+                let values = &mut values[place..][..S::F64_LANES];
+                values
+                    .iter_mut()
+                    .zip(&sources)
+                    .for_each(|(value, source)| *value = source[unit].wide());
+            }
+        }
+        self.rows.extend(rows.iter().map(|(row, ..)| row));
     }
 
     /// Sets a column to `values`.

@@ -207,11 +207,13 @@ fn squash(sample: &Array2<f64>) -> Array2<f64> {
     let median = |values: Array1<f64>| {
         *values.to_vec().select_nth_unstable_by(values.len() / 2, f64::total_cmp).1
     };
+    // Half the cost of the library's, which cares for the last digits of tiny values.
+    let asinh = |v: f64| (v.abs() + (v * v + 1.0).sqrt()).ln().copysign(v);
     let usable = |scale: f64| if scale > 1e-12 { scale } else { 1.0 };
     let of = |values: ndarray::ArrayView1<f64>| {
         let centre = median(values.to_owned());
         let spread = usable(median((&values - centre).abs()) + 0.001 * values.std(0.0));
-        let compressed = values.mapv(|value| ((value - centre) / spread).asinh());
+        let compressed = values.mapv(|value| asinh((value - centre) / spread));
         [centre, spread, compressed.mean().unwrap_or(0.0), usable(compressed.std(0.0))]
     };
     sample.columns().into_iter().map(of).collect::<Vec<_>>().into()

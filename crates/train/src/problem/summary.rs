@@ -24,7 +24,7 @@ pub(crate) struct Moments(Vec<[f64; 6]>);
 
 impl Moments {
     pub fn new(columns: usize) -> Self {
-        Self(vec![[0.0, 0.0, 0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY]; columns])
+        Self(vec![[0.0, 0.0, 0.0, 0.0, f64::INFINITY, f64::INFINITY]; columns])
     }
 
     pub fn add_row(&mut self, row: &[f64]) {
@@ -44,17 +44,18 @@ impl Moments {
     }
 
     pub fn summaries(&self) -> Vec<Summary> {
-        let summary = |&[count, origin, sum, squares, least, greatest]: &[f64; 6]| {
+        let summary = |&[count, origin, sum, squares, least, negated]: &[f64; 6]| {
             let deviation = (squares / count - (sum / count).powi(2)).max(0.0).sqrt();
-            let known = Summary { mean: origin + sum / count, deviation, least, greatest };
+            let known = Summary { mean: origin + sum / count, deviation, least, greatest: -negated };
             if count > 0.0 { known } else { Summary::default() }
         };
         self.0.iter().map(summary).collect()
     }
 }
 
+/// The greatest value is held `negated`, so that one vector instruction keeps both ends.
 #[inline]
-fn add([count, origin, sum, squares, least, greatest]: &mut [f64; 6], value: f64) {
+fn add([count, origin, sum, squares, least, negated]: &mut [f64; 6], value: f64) {
     if !value.is_nan() {
         if *count == 0.0 {
             std::hint::cold_path();
@@ -63,6 +64,6 @@ fn add([count, origin, sum, squares, least, greatest]: &mut [f64; 6], value: f64
         let offset = value - *origin;
         (*count, *sum, *squares) = (*count + 1.0, *sum + offset, *squares + offset * offset);
         *least = if value < *least { value } else { *least };
-        *greatest = if value > *greatest { value } else { *greatest };
+        *negated = if -value < *negated { -value } else { *negated };
     }
 }
