@@ -212,6 +212,18 @@ real!(f64, f64s, m64s, (52, 20), 1023.0, (13, 9), -700.0,
 #[derive(Clone, Copy)]
 pub(crate) struct Vector<S: Simd, T: Real>(S, T::Raw<S>);
 
+/// Asks for the memory some way after `values`, which need not exist. A block's states outgrow the
+/// caches, and a loop that reads them in order waits for half its time without this.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(crate) fn prefetch_after<T>(values: &[T]) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
+        let place = values.as_ptr().cast::<i8>().wrapping_add(8192);
+        sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(place);
+    }
+}
+
 /// `values` as whole vectors.
 #[inline(always)]
 pub(crate) fn vectors<S: Simd, T: Real>(_: S, values: &[T]) -> &[T::Raw<S>] {

@@ -3,7 +3,7 @@
 use pulp::Simd;
 
 use crate::Real;
-use crate::simd::Vector;
+use crate::simd::{Vector, prefetch_after};
 
 /// Outputs that are summed together.
 pub(crate) const OUTPUTS: usize = 5;
@@ -35,6 +35,7 @@ pub(crate) fn apply<'a, S: Simd, T: Real>(
     let mut weights = weights.iter();
     for row in rows {
         for (unit, weights) in row.chunks_exact(Vector::<S, T>::LANES).zip(&mut weights) {
+            prefetch_after(unit);
             let wide = widened::<S, T>(unit);
             for (sums, &weight) in sums.iter_mut().zip(weights) {
                 for (half, sum) in sums[..halves].iter_mut().enumerate() {

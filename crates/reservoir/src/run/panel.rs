@@ -7,7 +7,7 @@ use super::Tile;
 use crate::buffer::Buffer;
 use crate::kernel::gram::{self, Packing};
 use crate::kernel::linear::{MOST_LANES, widened};
-use crate::simd::Vector;
+use crate::simd::{Vector, prefetch_after};
 use crate::{Isa, Real};
 
 /// A few hundred rows in `f64`, packed for the products of their columns.
@@ -61,6 +61,7 @@ impl Panel {
             (&mut self.values[packing.row(self.rows.len())..], packing.columns());
         for tile in tiles {
             for (unit, place) in tile.row(t).chunks_exact(lanes).zip(&mut places) {
+                prefetch_after(unit);
                 let wide = widened::<S, T>(unit);
                 for half in 0..lanes / S::F64_LANES {
                     let place = place + packing.row(half * S::F64_LANES);

@@ -46,7 +46,8 @@ impl Moments {
     pub fn summaries(&self) -> Vec<Summary> {
         let summary = |&[count, origin, sum, squares, least, negated]: &[f64; 6]| {
             let deviation = (squares / count - (sum / count).powi(2)).max(0.0).sqrt();
-            let known = Summary { mean: origin + sum / count, deviation, least, greatest: -negated };
+            let known =
+                Summary { mean: origin + sum / count, deviation, least, greatest: -negated };
             if count > 0.0 { known } else { Summary::default() }
         };
         self.0.iter().map(summary).collect()
