@@ -5,6 +5,7 @@ import json
 import statistics
 import sys
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -79,11 +80,12 @@ class Bench:
         self.note(job, COMMANDS, timing, limit)
 
     def grid(self) -> None:
+        """rclib's biases lie in ±1 at any input scaling, so ours are given the same."""
         job = "grid of 512 ESNs"
-        self.prepare(50_000, esn_spec(50, 0.2, **GRID))
+        self.prepare(50_000, esn_spec(50, 0.2, bias_scaling=1.0, **GRID))
         self.peer(job, "rclib", "grid")
         line = "sweep train.parquet --test test.parquet --spec spec.toml -o trials.parquet"
-        timing = processes(self.sor, [line], self.folder, 3)
+        timing = processes(self.sor, [line], self.folder, 5)
         timing.errors = [min(pl.read_parquet(self.folder / "trials.parquet")["test_nrmse"])]
         self.note(job, COMMANDS, timing, 512 * self.limit(*esn_work(50, 0.2, 50_000)))
 
@@ -103,15 +105,30 @@ class Bench:
         self.ours(job, "step", 5, self.limit(1400, 500, cores=1))
 
     def classify(self, folder: Path) -> None:
-        job, lines, names = "classify nine sets", [], []
+        job, lines = "classify nine sets", []
         self.peer(job, "aeon", "classify", folder)
-        for train in sorted(folder.glob("*_TRAIN.ts")):
-            names.append(f"{train.stem}.parquet")
-            test = str(train).replace("TRAIN", "TEST")
-            lines += [f"train '{train}' -o m.parquet", f"predict m.parquet '{test}' -o {names[-1]}"]
+        trains = sorted(folder.glob("*_TRAIN.ts"))
+        sets = list(enumerate((train, str(train).replace("TRAIN", "TEST")) for train in trains))
+        for n, (train, test) in sets:
+            lines += [
+                f"train '{train}' -o model{n}.parquet",
+                f"predict model{n}.parquet '{test}' -o classes{n}.parquet",
+            ]
         timing = processes(self.sor, lines, self.folder, 5)
-        timing.errors = [statistics.fmean(1 - self.metric(name, "accuracy") for name in names)]
-        self.note(job, COMMANDS, timing)
+        errors = (1 - self.metric(f"classes{n}.parquet", "accuracy") for n, _ in sets)
+        timing.errors = [statistics.fmean(errors)]
+        work = sum(self.weights(f"model{n}.parquet") * self.steps(files) for n, files in sets)
+        self.note(job, COMMANDS, timing, self.limit(work))
+
+    def weights(self, model: str) -> int:
+        """The multiply-adds of one step of a model's dense layers."""
+        arrays = pl.read_parquet(self.folder / model)
+        layers = arrays.filter(pl.col("name").str.contains(r"^w(_in)?(\.|$)"))
+        return int(layers["values"].list.len().sum())
+
+    def steps(self, files: Iterable[object]) -> int:
+        printed = (run([self.sor, "import", file, "-o", "-"], self.folder)[0] for file in files)
+        return sum(text.count("\n") - 1 for text in printed)
 
 
 def esn_work(units: int, connectivity: float, steps: int) -> tuple[float, float]:

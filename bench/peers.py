@@ -137,8 +137,12 @@ def grid(_: str) -> dict[str, list[float]]:
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     points, cores = list(itertools.product(*GRID.values())), len(os.sched_getaffinity(0))
     with multiprocessing.get_context("spawn").Pool(cores) as pool:
-        shares = pool.map(grid_share, [points[core::cores] for core in range(cores)])
-    return {"seconds": [max(s for s, _ in shares)], "errors": [min(e for _, e in shares)]}
+        shares = [points[core::cores] for core in range(cores)]
+        done = [pool.map(grid_share, shares, chunksize=1) for _ in range(3)]
+    return {
+        "seconds": [max(seconds for seconds, _ in each) for each in done],
+        "errors": [min(error for _, error in each) for each in done],
+    }
 
 
 def learn(_: str, rule: str, units: str) -> dict[str, list[float]]:

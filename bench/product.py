@@ -72,20 +72,24 @@ def main() -> None:
             return timing
 
         jobs = {job: timed(job, line, 3) for job, line in JOBS.items()}
-        sizes = [(1_000_000, 1, 3), (1_000_000, CORES, 3), (10_000_000, CORES, 1)]
-        alone, small, large = (
-            {job: timed(job, line, rounds, steps, threads) for job, line in SCALED.items()}
-            for steps, threads, rounds in sizes
-        )
+        # One thread and all of them in turn, so that both meet the machine in the same state.
+        scaled = [
+            {
+                job: [timed(job, line, rounds, steps, threads) for threads in (1, CORES)]
+                for job, line in SCALED.items()
+            }
+            for steps, rounds in [(1_000_000, 7), (10_000_000, 3)]
+        ]
 
     def shown(timing: Timing) -> str:
         return f"{duration(timing.median)}, {timing.megabytes:.0f} MB"
 
-    scale = [
-        (job, shown(small[job]), shown(large[job]), f"{alone[job].median / small[job].median:.2f}x")
-        for job in SCALED
-    ]
-    header = "command", "1 million steps", "10 million steps", f"{CORES} threads against 1"
+    def cells(alone: Timing, together: Timing) -> list[str]:
+        return [shown(together), f"{alone.median / together.median:.2f}x"]
+
+    scale = [[job, *cells(*scaled[0][job]), *cells(*scaled[1][job])] for job in SCALED]
+    gain = f"{CORES} threads against 1"
+    header = "command", "1 million steps", gain, "10 million steps", gain
     others = markdown(("job", "time and peak memory"), [(j, shown(t)) for j, t in jobs.items()])
     arguments.output.with_suffix(".md").write_text(markdown(header, scale) + others)
     pl.DataFrame(rows, infer_schema_length=None).drop("error").write_parquet(arguments.output)

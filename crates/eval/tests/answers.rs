@@ -74,7 +74,7 @@ fn whole_rows_add_up_as_their_pairs_do() {
     for width in [1, 3, 8, 11] {
         let value = |n: usize| (n as f64 * 0.37).sin();
         let outputs: Vec<f64> = (0..99 * width).map(value).collect();
-        let target = |n: usize| if n % 13 == 0 { f64::NAN } else { 40.0 + value(n * n) };
+        let target = |n: usize| if n.is_multiple_of(13) { f64::NAN } else { 40.0 + value(n * n) };
         let targets: Vec<f64> = (0..99 * width).map(target).collect();
         let scale = |column: usize| (40.0, 1.0 + column as f64);
         let mut found = vec![Errors::default(); width];

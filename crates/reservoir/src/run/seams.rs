@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::{Layout, Tile};
 use crate::buffer::Buffer;
 use crate::kernel::cell::Cell;
-use crate::simd::Vector;
+use crate::simd::{Vector, vectors, vectors_mut};
 use crate::{Network, Real};
 
 /// States have met when they differ by this many units in the last place of the largest.
@@ -134,10 +134,10 @@ fn until_met<S: Simd, T: Real>(s: S, cell: &Cell<T>, job: &mut Job<T>, reach: &[
 
         let running = reach.gt(zero.like(t as f64));
         let (mut gap, mut size) = (zero, zero);
-        for unit in 0..cell.units {
-            let (old, new) = (Vector::load(s, future, unit), Vector::load(s, &next, unit));
+        for (stored, &new) in vectors_mut(s, future).iter_mut().zip(vectors(s, &next)) {
+            let (old, new) = (Vector::new(s, *stored), Vector::new(s, new));
             (gap, size) = (gap.max((new - old).abs()), size.max(new.abs()));
-            new.when(running, old).store(future, unit);
+            *stored = new.when(running, old).raw();
         }
         let met = (size * zero.like(TOLERANCE * T::epsilon().wide())).ge(gap);
         agreeing = (agreeing + zero.like(1.0)).when(met, zero);
