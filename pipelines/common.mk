@@ -18,7 +18,7 @@ folder = @mkdir -p $(@D)
 columns = awk '{ name = $$1; $$1 = ""; printf "  %-18s%s\n", name, $$0 }'
 
 ifeq ($(origin SOR),file)
-SOURCES := Cargo.toml Cargo.lock $(sort $(wildcard crates/*/Cargo.toml) $(shell find src crates/*/src -name '*.rs'))
+SOURCES := Cargo.toml Cargo.lock $(sort $(wildcard .cargo/*.toml crates/*/Cargo.toml) $(shell find src crates/*/src -name '*.rs'))
 BUILT := $(or $(CARGO_TARGET_DIR),target)/release
 
 # A copy, so that a build for the tests does not change the program under a running experiment.

@@ -212,9 +212,11 @@ impl Dataset {
         plan: &'a Plan,
         rows: Option<usize>,
     ) -> impl Iterator<Item = Result<Chunk>> + Send + 'a {
-        let batches = match rows {
-            Some(rows) => table.read_rows(plan.wanted(table), rows.max(1)),
-            None => table.read(plan.wanted(table)),
+        // Text has no bound on its size, so only numbers are read many rows at once.
+        let wanted = plan.wanted(table);
+        let batches = match rows.filter(|_| wanted.iter().all(|(_, to)| *to != ColumnType::Text)) {
+            Some(rows) => table.read_rows(wanted, rows.max(1)),
+            None => table.read(wanted),
         };
         let mut pass = Some((batches, Assembler::new(table, plan)));
         std::iter::from_fn(move || {

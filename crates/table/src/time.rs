@@ -12,6 +12,8 @@ use crate::{Batch, Error, Result};
 /// A gap is large from this many usual steps on.
 const LARGE_GAP: f64 = 5.0;
 const DAY: i64 = 86_400_000_000;
+/// Rows that decide whether numbers spell dates, however large the first batch is.
+const SAMPLED_DATES: usize = 8192;
 
 /// The times as numbers, NaN where missing, or `None` for a column of text.
 fn numbers(times: &dyn Array) -> Option<Vec<f64>> {
@@ -53,10 +55,9 @@ impl TimeCheck {
         let mut times = times.clone();
         if let Some(numbers) = times.as_primitive_opt::<Float64Type>() {
             let dates = || numbers.values().iter().map(|&number| spelled_date(number));
-            if *self
-                .spells_dates
-                .get_or_insert_with(|| numbers.len() > 2 && dates().all(|date| date.is_some()))
-            {
+            if *self.spells_dates.get_or_insert_with(|| {
+                numbers.len() > 2 && dates().take(SAMPLED_DATES).all(|date| date.is_some())
+            }) {
                 times = Arc::new(dates().collect::<TimestampMicrosecondArray>());
             }
         } else if let (Some(first), Some(second)) =

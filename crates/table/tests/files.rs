@@ -257,6 +257,15 @@ fn calendars_are_read_as_people_keep_them() {
 }
 
 #[test]
+fn a_late_blank_leaves_numbers_that_spell_dates_as_dates() {
+    let day = |n: usize| format!("{}{:02}{:02}", 1960 + n / 336, 1 + n / 28 % 12, 1 + n % 28);
+    let rows = (0..12_000)
+        .map(|n| format!("{},{}\n", if n == 10_000 { "".into() } else { day(n) }, n % 7));
+    let found = read(format!("date,x\n{}", rows.collect::<String>())).rows.time.unwrap();
+    assert_eq!(times(&found)[1], "1960-01-02T00:00:00");
+}
+
+#[test]
 fn a_folder_of_parts_reads_in_numeric_order() {
     let folder = tempfile::tempdir().unwrap();
     for part in [10, 2, 1] {

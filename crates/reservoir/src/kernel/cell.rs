@@ -70,7 +70,7 @@ impl<T: Real> Cell<T> {
         };
         let rows: Vec<_> = (0..units).map(row).collect();
         Self {
-            matrix: Matrix::new(&rows, driven + units, false, lanes),
+            matrix: Matrix::new(&rows, driven, false, lanes),
             response: match esn.activation {
                 Activation::Tanh => TANH,
                 Activation::Identity => IDENTITY,
@@ -94,7 +94,7 @@ impl<T: Real> Cell<T> {
         };
         let rows: Vec<_> = (0..units).map(row).collect();
         Self {
-            matrix: Matrix::new(&rows, 1 + inputs + units, true, lanes),
+            matrix: Matrix::new(&rows, 1 + inputs, true, lanes),
             response: GAUSSIAN,
             input_gain,
             state_gain,
@@ -113,29 +113,36 @@ impl<T: Real> Cell<T> {
         Scratch { z, drive: Buffer::zeros(padded * series), x: Buffer::zeros(padded) }
     }
 
-    /// Steps one series per lane, from `previous` where `begun` holds and from zero elsewhere.
+    /// Steps one series per lane, from `previous` or, at the first `steps` of a sequence, from zero.
     #[inline(always)]
     pub fn step_series<S: Simd>(
         &self,
         s: S,
-        (u, previous, begun): (&[T], &[T], T::Mask<S>),
+        (u, previous, steps): (&[T], &[T], Vector<S, T>),
         next: &mut [T],
         scratch: &mut Scratch<T>,
     ) {
-        let zero = Vector::<S, T>::constant(s, 0.0);
-        let (z_u, z_x) = vectors_mut(s, &mut scratch.z)[1..].split_at_mut(self.inputs);
-        for (z, &u) in z_u.iter_mut().zip(vectors(s, u)) {
+        let (zero, dilation) = (steps.like(0.0), steps.like(self.dilation as f64));
+        let begun = steps.ge(dilation);
+        let (z_u, z_x) = vectors_mut(s, &mut scratch.z).split_at_mut(1 + self.inputs);
+        for (z, &u) in z_u[1..].iter_mut().zip(vectors(s, u)) {
             *z = (Vector::new(s, u) * Vector::splat(s, self.input_gain)).raw();
         }
         let (previous, next) = (vectors(s, previous), vectors_mut(s, next));
-        for (z, &x) in z_x.iter_mut().zip(previous) {
-            *z = (Vector::new(s, x).when(begun, zero) * Vector::splat(s, self.state_gain)).raw();
-        }
+        let z_x = if self.state_gain.is_one() && (dilation - steps).largest() <= T::zero() {
+            previous
+        } else {
+            for (z, &x) in z_x.iter_mut().zip(previous) {
+                *z =
+                    (Vector::new(s, x).when(begun, zero) * Vector::splat(s, self.state_gain)).raw();
+            }
+            z_x
+        };
         let (previous, unfinished) = (&previous[..next.len()], vectors_mut(s, &mut scratch.drive));
         with_response!(self.response, |RESPONSE| {
             let leak = Leak::<S, T, RESPONSE>::new(s, self.leak);
             let mut step = Step { s, leak, previous, begun, next, unfinished };
-            self.matrix.across_series(s, &scratch.z, &mut step)
+            self.matrix.across_series(s, (z_u, z_x), &mut step)
         });
     }
 
@@ -167,7 +174,7 @@ impl<T: Real> Cell<T> {
         for (z, &x) in z_x.iter_mut().zip(scratch.x.iter()) {
             *z = x * self.state_gain;
         }
-        self.matrix.across_units(s, &scratch.z, &mut scratch.drive);
+        self.matrix.across_units(s, (&scratch.z, 1 + self.inputs), &mut scratch.drive);
         (&scratch.drive, &mut scratch.x)
     }
 }

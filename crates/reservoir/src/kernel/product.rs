@@ -10,6 +10,9 @@ use crate::simd::{Vector, vectors, vectors_mut};
 /// Vectors of units that a kernel with units in the lanes sums together.
 pub(super) const GROUP: usize = 4;
 
+/// The two parts of z, [1; u] and x, which need not lie together.
+pub(super) type Parts<'a, V> = (&'a [V], &'a [V]);
+
 /// Takes the rows of a product as they are finished. A product waits for its loads, so arithmetic
 /// that is done here costs much less than in a pass of its own.
 pub(super) trait Sink<S: Simd, T: Real> {
@@ -54,13 +57,15 @@ enum AcrossSeries<T> {
 }
 
 impl<T: Real> Matrix<T> {
-    /// Packs `rows` of `(column, weight)` entries in column order, for vectors of `lanes`.
-    pub fn new(rows: &[Vec<(usize, f64)>], columns: usize, distance: bool, lanes: usize) -> Self {
+    /// Packs `rows` of `(column, weight)` entries in column order, for vectors of `lanes`. There are
+    /// `driven` columns for [1; u], and then one for each row.
+    pub fn new(rows: &[Vec<(usize, f64)>], driven: usize, distance: bool, lanes: usize) -> Self {
+        let columns = driven + rows.len();
         let size = rows.len() * columns;
         let entries: usize = rows.iter().map(Vec::len).sum();
         let dense = distance || 2 * entries > size;
         let across_series = if !dense {
-            AcrossSeries::Sparse(Slices::new(rows, columns))
+            AcrossSeries::Sparse(Slices::new(rows, driven))
         } else if rows.len().next_multiple_of(10) < rows.len().next_multiple_of(8) {
             AcrossSeries::Tens(interleave(rows, columns, 10))
         } else {
@@ -75,8 +80,12 @@ impl<T: Real> Matrix<T> {
 
     /// One product per lane: `z` has a vector per column, and `out` gets a vector per row.
     #[inline(always)]
-    pub fn across_series<S: Simd, O: Sink<S, T> + ?Sized>(&self, s: S, z: &[T], out: &mut O) {
-        let z = vectors(s, z);
+    pub fn across_series<S: Simd, O: Sink<S, T> + ?Sized>(
+        &self,
+        s: S,
+        z: Parts<T::Raw<S>>,
+        out: &mut O,
+    ) {
         match &self.across_series {
             AcrossSeries::Sparse(_) if O::DISTANCE => unreachable!("distances are dense"),
             AcrossSeries::Sparse(slices) => slices.apply(s, z, out),
@@ -85,11 +94,16 @@ impl<T: Real> Matrix<T> {
         }
     }
 
-    /// A single product: `z` has a value per column, and `out` gets a value per row.
+    /// A single product: `z` has a value per column, the first `driven` of them for [1; u], and
+    /// `out` gets a value per row.
     #[inline(always)]
-    pub fn across_units<S: Simd>(&self, s: S, z: &[T], out: &mut [T]) {
+    pub fn across_units<S: Simd>(&self, s: S, (z, driven): (&[T], usize), out: &mut [T]) {
         match (&self.across_units, self.distance) {
-            (None, _) => self.across_series(Scalar, z, vectors_mut(Scalar, out)),
+            (None, _) => self.across_series(
+                Scalar,
+                vectors(Scalar, z).split_at(driven),
+                vectors_mut(Scalar, out),
+            ),
             (Some(w), false) => by_groups::<S, T, false>(s, w, z, out),
             (Some(w), true) => by_groups::<S, T, true>(s, w, z, out),
         }
@@ -134,23 +148,38 @@ pub(super) fn sum_columns<S: Simd, T: Real, const ROWS: usize>(
     for (sum, &bias) in sums.iter_mut().zip(&columns[0]).filter(|_| !distance) {
         *sum = Vector::splat(s, bias);
     }
-    for (column, &z) in columns[1..].iter().zip(&z[1..]) {
+    add_columns(s, &columns[1..], &z[1..], distance, &mut sums);
+    sums
+}
+
+#[inline(always)]
+fn add_columns<S: Simd, T: Real, const ROWS: usize>(
+    s: S,
+    columns: &[[T; ROWS]],
+    z: &[T::Raw<S>],
+    distance: bool,
+    sums: &mut [Vector<S, T>; ROWS],
+) {
+    for (column, &z) in columns.iter().zip(z) {
         for (sum, &w) in sums.iter_mut().zip(column) {
             accumulate(sum, (Vector::splat(s, w), Vector::new(s, z)), distance);
         }
     }
-    sums
 }
 
 #[inline(always)]
 fn by_rows<S: Simd, T: Real, O: Sink<S, T> + ?Sized, const ROWS: usize>(
     s: S,
     weights: &[T],
-    z: &[T::Raw<S>],
+    (u, x): Parts<T::Raw<S>>,
     out: &mut O,
 ) {
-    for (index, slice) in weights.as_chunks::<ROWS>().0.chunks_exact(z.len()).enumerate() {
-        for (r, &sum) in sum_columns(s, slice, z, O::DISTANCE).iter().enumerate() {
+    let slices = weights.as_chunks::<ROWS>().0.chunks_exact(u.len() + x.len());
+    for (index, slice) in slices.enumerate() {
+        let (of_u, of_x) = slice.split_at(u.len());
+        let mut sums = sum_columns(s, of_u, u, O::DISTANCE);
+        add_columns(s, of_x, x, O::DISTANCE, &mut sums);
+        for (r, &sum) in sums.iter().enumerate() {
             out.take(index * ROWS + r, sum);
         }
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use pulp::Simd;
 
-use super::product::{Sink, sum_columns};
+use super::product::{Parts, Sink, sum_columns};
 use crate::Real;
 use crate::simd::Vector;
 
@@ -48,21 +48,22 @@ struct Entries<T> {
 }
 
 impl<T: Real> Slices<T> {
-    /// Packs `rows` of `(column, weight)` entries in column order.
-    pub fn new(rows: &[Vec<(usize, f64)>], columns: usize) -> Self {
-        let mut counts = vec![0; columns];
+    /// Packs `rows` of `(column, weight)` entries in column order. x starts at column `driven`.
+    pub fn new(rows: &[Vec<(usize, f64)>], driven: usize) -> Self {
+        let mut counts = vec![0; driven + rows.len()];
         rows.iter().flatten().for_each(|&(column, _)| counts[column] += 1);
-        let dense = counts.iter().take_while(|&&count| 2 * count > rows.len()).count();
-        let dense = dense.clamp(1, columns - 1);
-        // Panels pay only while each row keeps a good run of entries in each.
-        let per_row = counts[dense..].iter().sum::<usize>() / rows.len();
-        let sparse = columns - dense;
-        let panels = ((sparse + PANEL / 2) / PANEL).min(per_row / 12);
-        let panels = panels.max(sparse.div_ceil(WIDEST_PANEL));
-
+        let dense =
+            1 + counts[1..driven].iter().take_while(|&&count| 2 * count > rows.len()).count();
+        let panels_of = |columns: Range<usize>| {
+            // Panels pay only while each row keeps a good run of entries in each.
+            let per_row = counts[columns.clone()].iter().sum::<usize>() / rows.len();
+            let panels = ((columns.len() + PANEL / 2) / PANEL).min(per_row / 12);
+            let panels = panels.max(columns.len().div_ceil(WIDEST_PANEL));
+            let edge = move |panel: usize| columns.start + columns.len() * panel / panels;
+            (0..panels).map(move |panel| edge(panel)..edge(panel + 1))
+        };
         let mut packed = Self { dense, heads: Vec::new(), panels: Vec::new(), entries: Vec::new() };
-        for panel in 0..panels {
-            let columns = dense + sparse * panel / panels..dense + sparse * (panel + 1) / panels;
+        for columns in panels_of(dense..driven).chain(panels_of(driven..counts.len())) {
             let edge = |row: &[(usize, f64)], at| row.partition_point(|&(column, _)| column < at);
             let mut cut: Vec<Row> = (0u32..)
                 .zip(rows)
@@ -72,7 +73,7 @@ impl<T: Real> Slices<T> {
             cut.sort_by_key(|(_, row)| std::cmp::Reverse(row.len()));
             let mut slices = Vec::new();
             for slice in cut.chunks(ROWS) {
-                if panel == 0 {
+                if packed.panels.is_empty() {
                     packed.push_head(slice, rows);
                 }
                 slices.push(packed.push(slice, &columns, rows.len() as u32));
@@ -111,16 +112,24 @@ impl<T: Real> Slices<T> {
 
     /// Gives `out` the rows of W z.
     #[inline(always)]
-    pub fn apply<S: Simd>(&self, s: S, z: &[T::Raw<S>], out: &mut (impl Sink<S, T> + ?Sized)) {
+    pub fn apply<S: Simd>(
+        &self,
+        s: S,
+        (u, x): Parts<T::Raw<S>>,
+        out: &mut (impl Sink<S, T> + ?Sized),
+    ) {
         let (mut heads, mut entries) = (self.heads.as_slice(), self.entries.as_slice());
         for (panel, (columns, slices)) in self.panels.iter().enumerate() {
-            let first = z[columns.clone()].as_ptr();
+            let first = match columns.start.checked_sub(u.len()) {
+                None => u[columns.clone()].as_ptr(),
+                Some(start) => x[start..start + columns.len()].as_ptr(),
+            };
             for slice in slices {
                 let mut sums = [Vector::<S, T>::constant(s, 0.0); ROWS];
                 if panel == 0 {
                     let own;
                     (own, heads) = heads.split_at(self.dense);
-                    sums = sum_columns(s, own, z, false);
+                    sums = sum_columns(s, own, u, false);
                 } else {
                     for (sum, &row) in sums.iter_mut().zip(&slice.rows) {
                         *sum = Vector::new(s, out.unfinished()[row as usize]);

@@ -83,11 +83,10 @@ pub(super) fn run<T: Real>(
 fn from_zero<S: Simd, T: Real>(s: S, cell: &Cell<T>, job: &mut Job<T>) {
     let mut scratch = cell.scratch(job.layout.lanes);
     let stride = job.out.stride();
-    let dilation = Vector::<S, T>::constant(s, cell.dilation as f64);
     for (t, u) in job.input.body().chunks_exact(job.input.stride()).enumerate() {
         let (past, future) = job.out.values[t * stride..].split_at_mut(cell.dilation * stride);
-        let begun = Vector::load(s, &job.layout.steps, t).ge(dilation);
-        cell.step_series(s, (u, &past[..stride], begun), &mut future[..stride], &mut scratch);
+        let steps = Vector::load(s, &job.layout.steps, t);
+        cell.step_series(s, (u, &past[..stride], steps), &mut future[..stride], &mut scratch);
     }
 }
 
@@ -129,8 +128,8 @@ fn until_met<S: Simd, T: Real>(s: S, cell: &Cell<T>, job: &mut Job<T>, reach: &[
             break;
         }
         let (past, future) = job.out.values[t * stride..].split_at_mut(cell.dilation * stride);
-        let begun = Vector::load(s, &job.layout.steps, t).ge(dilation);
-        cell.step_series(s, (u, &past[..stride], begun), &mut next, &mut scratch);
+        let steps = Vector::load(s, &job.layout.steps, t);
+        cell.step_series(s, (u, &past[..stride], steps), &mut next, &mut scratch);
 
         let running = reach.gt(zero.like(t as f64));
         let (mut gap, mut size) = (zero, zero);

@@ -103,8 +103,9 @@ impl Output {
         let is_due = self.is_hidden() && self.unsynced >= UNSYNCED_BYTES;
         if is_due && self.syncing.as_ref().is_none_or(JoinHandle::is_finished) {
             self.finish_syncing()?;
+            // Where the system has no thread to spare, the commit does the waiting.
             let file = self.file.as_ref().expect("a hidden file").get_ref().try_clone()?;
-            self.syncing = Some(std::thread::Builder::new().spawn(move || file.sync_data())?);
+            self.syncing = std::thread::Builder::new().spawn(move || file.sync_data()).ok();
             self.unsynced = 0;
         }
         Ok(())

@@ -35,7 +35,7 @@ impl Moments {
     pub fn add(&mut self, rows: ArrayView2<f64>) {
         let (values, width) = (rows.as_standard_layout(), rows.ncols().max(1));
         for rows in values.as_slice().expect("row-major").chunks(width * (2048 / width).max(32)) {
-            for (column, stored) in self.0.iter_mut().enumerate() {
+            for (column, stored) in self.0.iter_mut().take(width).enumerate() {
                 let mut sums = *stored;
                 rows.chunks_exact(width).for_each(|row| add(&mut sums, row[column]));
                 *stored = sums;

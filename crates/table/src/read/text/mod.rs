@@ -27,9 +27,11 @@ const SAMPLED_BYTES: usize = 1 << 15;
 const LEAST_SAMPLED_LINES: usize = 8;
 /// Lines that a stream may send before its first row of data.
 const MOST_TITLE_LINES: usize = 100;
-/// The text that one thread parses at a time, unless the rows are long, and the most for a batch.
+/// The text that one thread parses at a time, unless the rows are long, and the most for one go.
 const STRETCH_BYTES: usize = 1 << 17;
 const BATCH_BYTES: usize = 1 << 22;
+/// A batch of long rows is read in several goes, up to this many rows.
+const LEAST_ROWS: usize = 1024;
 
 type Bytes = Box<dyn Read + Send>;
 
@@ -187,29 +189,28 @@ impl TextFile {
         let size = (256 * columns).clamp(STRETCH_BYTES, BATCH_BYTES);
         let count = (8 * rows * columns).min(BATCH_BYTES).div_ceil(size);
 
-        let mut next = move || loop {
-            let (mut texts, mut ended) = (Vec::new(), false);
-            while !ended && texts.len() < count {
-                let text = stretches.next(size);
-                ended = !text.as_ref().is_ok_and(|text| !text.is_empty());
-                texts.push(text);
+        let mut next = move || {
+            let (mut parts, mut found, mut ended) = (Vec::new(), 0, false);
+            while !ended && found < rows.min(LEAST_ROWS) {
+                let mut texts = Vec::new();
+                while !ended && texts.len() < count {
+                    let text = stretches.next(size);
+                    ended = !text.as_ref().is_ok_and(|text| !text.is_empty());
+                    texts.push(text);
+                }
+                let parse = |text: io::Result<Vec<u8>>| {
+                    let text = text.map_err(|cause| (1, cause.to_string()))?;
+                    let mut rows = Rows::new(&text[..], delimiter);
+                    Ok((self.dialect.parse(&mut rows, usize::MAX, &wanted)?, rows.lines_read()))
+                };
+                for part in texts.into_par_iter().with_max_len(1).map(parse).collect::<Vec<_>>() {
+                    let (mut parsed, lines) = part.map_err(in_file(path, before))?;
+                    parsed.lines.iter_mut().for_each(|line| *line += before);
+                    (before, found) = (before + lines, found + parsed.lines.len());
+                    parts.extend((!parsed.lines.is_empty()).then_some(parsed));
+                }
             }
-            let parse = |text: io::Result<Vec<u8>>| {
-                let text = text.map_err(|cause| (1, cause.to_string()))?;
-                let mut rows = Rows::new(&text[..], delimiter);
-                Ok((self.dialect.parse(&mut rows, usize::MAX, &wanted)?, rows.lines_read()))
-            };
-            let mut parts = Vec::new();
-            for part in texts.into_par_iter().with_max_len(1).map(parse).collect::<Vec<_>>() {
-                let (mut parsed, lines) = part.map_err(in_file(path, before))?;
-                parsed.lines.iter_mut().for_each(|line| *line += before);
-                before += lines;
-                parts.push(parsed);
-            }
-            match batch(path, parts) {
-                None if !ended => {}
-                batch => return Ok(batch),
-            }
+            Ok(batch(path, parts))
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     }
