@@ -149,6 +149,7 @@ impl<'a> Assembler<'a> {
             let numeric = if one_label { &[] } else { &plan.targets[..] };
             Ok((inputs?, numbers(table, batch, first_target, numeric.iter().copied())?))
         };
+        // A stream's single row is not worth waking another thread for.
         let (places, values): (Result<_>, Result<_>) = match batch.rows() {
             1 => ({ places }(), values()),
             _ => rayon::join(places, values),

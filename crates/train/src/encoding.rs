@@ -271,10 +271,10 @@ impl<'a> Truth<'a> {
         k: usize,
         ahead: usize,
     ) -> impl Iterator<Item = f64> + Clone {
-        let (values, width) = (self.values.as_slice().expect("row-major"), self.values.ncols());
         let later = self.steps.len().min(rows.start + ahead);
+        // The test of `is_in_sequence` on paired slices, since its lookups slow a forecast's validation.
         let steps = self.steps[rows].iter().zip(&self.steps[later..]);
-        let each = values[later * width..].chunks_exact(width).zip(steps);
+        let each = self.rows(later..self.steps.len()).chunks_exact(self.values.ncols()).zip(steps);
         each.map(move |(row, (now, then))| if *then == now + ahead { row[k] } else { f64::NAN })
     }
 
@@ -288,9 +288,8 @@ impl<'a> Truth<'a> {
                 .for_each(|(wanted, &row)| *wanted = f64::from(self.codes[row] == output));
         }
         let (k, ahead) = self.target_of(&encoding.targets_of(channel), output);
-        let (values, width) = (self.values.as_slice().expect("row-major"), self.values.ncols());
-        let (values, mean, gain) =
-            (&values[ahead * width + k..], encoding.mean[k], encoding.scale[k].recip());
+        let (values, width) = (&self.rows(ahead..self.steps.len())[k..], self.values.ncols());
+        let (mean, gain) = (encoding.mean[k], encoding.scale[k].recip());
         for (wanted, &row) in wanted.iter_mut().zip(rows) {
             let value = values[row * width];
             let value = if value.is_nan() { self.bridge(row, row + ahead, k) } else { value };

@@ -61,9 +61,6 @@ impl<'a> Windows<'a> {
     /// How many of the rows at hand make the next window. It ends between sequences if it can, so
     /// that short ones are never cut.
     fn cut(&self, steps: &[usize]) -> usize {
-        if steps.len() <= self.size.min(self.sequences) {
-            return steps.len();
-        }
         let starts = (1..steps.len().min(self.size + 1)).filter(|&row| steps[row] == 0);
         let starts: Vec<usize> = starts.take(self.sequences).collect();
         if starts.len() == self.sequences {

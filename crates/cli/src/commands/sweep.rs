@@ -7,7 +7,7 @@ use sor_table::{Cell, Kind, Records, Table, short_name};
 use sor_train::Problem;
 
 use crate::console::Console;
-use crate::data::{Blame, Columns, Outputs, Seed, TaskArguments, hashes};
+use crate::data::{Blame, Columns, Outputs, Seed, TaskArguments, hashing};
 use crate::usage;
 
 /// Train a model at every point of a grid, and write a row per trial
@@ -99,7 +99,8 @@ impl Sweep {
             [train].into_iter().chain(test).for_each(|dataset| console.add_findings(dataset));
         }
 
-        let trials = sweep(&grid, &subjects, self.shard, &console.context);
+        let (trials, hashes) =
+            hashing(inputs(), || Ok(sweep(&grid, &subjects, self.shard, &console.context)))?;
         let mut failures = trials.cells("error").filter(|error| **error != Cell::Null);
         if let Some(first) = failures.next() {
             console.warn(format_args!(
@@ -108,7 +109,6 @@ impl Sweep {
                 trials.rows().len()
             ));
         }
-        Ok(trials
-            .write(output, sweep_provenance(&grid, &subjects, self.shard, hashes(inputs())?))?)
+        Ok(trials.write(output, sweep_provenance(&grid, &subjects, self.shard, hashes))?)
     }
 }

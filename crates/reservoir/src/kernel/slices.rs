@@ -160,7 +160,7 @@ impl<T: Real> Slices<T> {
 
 /// The vector that lies `eighths` of a vector after `first`.
 ///
-/// The compiler would turn eight multiplications into one vector shift and eight slow extractions,
+/// The compiler would turn a slice's multiplications into one vector shift and slow extractions,
 /// so each width scales through the type of its pointer.
 #[inline(always)]
 unsafe fn load<V: Copy>(first: *const V, eighths: usize) -> V {

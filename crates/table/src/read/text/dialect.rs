@@ -6,9 +6,10 @@ use std::path::Path;
 
 use csv::ByteRecord;
 
+use super::in_file;
 use super::rows::{self, Rows, WHITESPACE};
 use crate::read::number::{self, Decimal};
-use crate::read::{Column, ColumnType, at_line, check_width, date};
+use crate::read::{Column, ColumnType, check_width, date};
 use crate::{Error, Result};
 
 const DELIMITERS: [u8; 5] = [b',', b';', b'\t', b'|', WHITESPACE];
@@ -46,10 +47,7 @@ impl Dialect {
             let (mut reader, mut row) = (Rows::new(sample, delimiter), ByteRecord::new());
             let mut rows = Vec::new();
             while rows.len() < SAMPLED_ROWS
-                && reader
-                    .next(&mut row)
-                    .map_err(|(line, cause)| at_line(path, line, cause))?
-                    .is_some()
+                && reader.next(&mut row).map_err(in_file(path, 0))?.is_some()
             {
                 check_width(path, row.len())?;
                 rows.push(row.iter().map(|cell| rows::text(cell).into_owned()).collect());

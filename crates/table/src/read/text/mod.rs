@@ -184,8 +184,8 @@ impl TextFile {
         let (start, mut before) = (start.saturating_sub(1), line.saturating_sub(2));
         let mut bytes = decoded(File::open(path).in_file(path)?);
         io::copy(&mut bytes.by_ref().take(start), &mut io::sink()).in_file(path)?;
-        let (delimiter, columns) = (self.dialect.delimiter, self.dialect.columns.len());
-        let mut stretches = Stretches::new(bytes, delimiter);
+        let mut stretches = Stretches::new(bytes, self.dialect.delimiter);
+        let columns = self.dialect.columns.len();
         let size = (256 * columns).clamp(STRETCH_BYTES, BATCH_BYTES);
         let count = (8 * rows * columns).min(BATCH_BYTES).div_ceil(size);
 
@@ -198,11 +198,7 @@ impl TextFile {
                     ended = !text.as_ref().is_ok_and(|text| !text.is_empty());
                     texts.push(text);
                 }
-                let parse = |text: io::Result<Vec<u8>>| {
-                    let text = text.map_err(|cause| (1, cause.to_string()))?;
-                    let mut rows = Rows::new(&text[..], delimiter);
-                    Ok((self.dialect.parse(&mut rows, usize::MAX, &wanted)?, rows.lines_read()))
-                };
+                let parse = |text| self.parse_stretch(text, &wanted);
                 for part in texts.into_par_iter().with_max_len(1).map(parse).collect::<Vec<_>>() {
                     let (mut parsed, lines) = part.map_err(in_file(path, before))?;
                     parsed.lines.iter_mut().for_each(|line| *line += before);
@@ -213,6 +209,17 @@ impl TextFile {
             Ok(batch(path, parts))
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+    }
+
+    /// The rows of one stretch, with lines counted from its start, and how many lines it has.
+    fn parse_stretch(
+        &self,
+        text: io::Result<Vec<u8>>,
+        wanted: &[Wanted],
+    ) -> std::result::Result<(Parsed, u64), Fault> {
+        let text = text.map_err(|cause| (1, cause.to_string()))?;
+        let mut rows = Rows::new(&text[..], self.dialect.delimiter);
+        Ok((self.dialect.parse(&mut rows, usize::MAX, wanted)?, rows.lines_read()))
     }
 }
 
