@@ -14,8 +14,10 @@ use std::time::Instant;
 
 use pulp::Simd;
 use serde_json::{Value, json};
-use sor_table::{Dataset, Selection, Targets};
-use sor_train::{Context, Isa, Live, Problem, Spec, Task, pretrain};
+use sor_eval::Metric;
+use sor_series::Dataset;
+use sor_table::{Selection, Table};
+use sor_train::{Context, Isa, Problem, Session, Spec, Task};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -40,8 +42,8 @@ fn main() -> Result<()> {
 }
 
 fn load(path: &str) -> Result<Dataset> {
-    let file = Dataset::open(Path::new(path), &Selection::default(), Targets::Numbers)?;
-    Ok(Dataset::from_chunks(&file.chunks().collect::<std::result::Result<Vec<_>, _>>()?))
+    let file = Table::open(Path::new(path))?.dataset(&Selection::default(), Task::Regress.reading())?;
+    Ok(Dataset::from_chunks(&file.chunks().collect::<std::result::Result<Vec<_>, _>>()?, Task::Regress.reading())?)
 }
 
 fn time(job: &str, spec: &Spec, training: &Dataset, test: &Dataset, repeats: u64) -> Result<Value> {
@@ -57,26 +59,26 @@ fn time(job: &str, spec: &Spec, training: &Dataset, test: &Dataset, repeats: u64
         let start = Instant::now();
         let problem = Problem::new(training, Task::Regress)?;
         let surveyed = Instant::now();
-        let reservoir = pretrain(&problem, &spec, None, &context)?;
+        let reservoir = problem.pretrain(&spec, None, &context)?;
         let learning = surveyed.elapsed().as_secs_f64();
-        let model = sor_train::fit(&problem, reservoir, &context)?.model;
+        let model = problem.fit(&reservoir, &context)?.model;
         black_box(model.outputs(test, &context)?);
         seconds.push(match job {
             "fit" => start.elapsed().as_secs_f64(),
             "pretrain" => learning,
-            "step" => per_step(Live::new(&model, &context)?, test)?,
+            "step" => per_step(Session::new(&model, &context)?, test)?,
             _ => return Err(format!("there is no job {job:?}").into()),
         });
-        errors.push(model.score(test, &context)?.get("nrmse"));
+        errors.push(model.score(test, &context)?.get(Metric::Nrmse));
     }
     Ok(json!({ "seconds": seconds[1..], "errors": errors[1..] }))
 }
 
-fn per_step(mut live: Live, data: &Dataset) -> Result<f64> {
+fn per_step(mut session: Session, data: &Dataset) -> Result<f64> {
     let inputs = data.chunks().next().ok_or("no rows")??.inputs;
     let start = Instant::now();
     for row in inputs.as_slice().ok_or("not row-major")?.chunks_exact(inputs.ncols()) {
-        black_box(live.step(row));
+        black_box(session.step(row)?);
     }
     Ok(start.elapsed().as_secs_f64() / inputs.nrows() as f64)
 }

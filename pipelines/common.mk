@@ -9,9 +9,16 @@ $1: $(if $(call differ,$(shell cat $1 2>/dev/null),$2.),FORCE)
 	@mkdir -p $$(@D) && echo '$2.' > $$@
 endef
 
+# $(call watch,NAME,PATHS) stands for a user's files or folders as prerequisites. A date alone misses
+# a new part in a subfolder, and an older file that is moved into place.
+watch = $2 $(call remember,$1,$2 $(foreach path,$(filter-out $(DATA)/%,$2),$(call listing,$(path))))
+listing = $(shell find -L $1 -type f -exec $(stat) {} + 2>/dev/null | sort | cksum)
+stat := $(if $(filter Darwin,$(shell uname)),stat -Lf '%N %z %m',stat -Lc '%n %s %Y')
+
 # $(call heavy,ARGUMENTS) runs sor through $(RUN) to make the target. A job that a scheduler
 # cancels can still exit with 0, so the target itself has to show that it ran.
-heavy = $(strip $(RUN) $(call light,$1))$(if $(RUN), && test -f $@ && test -z "$$(find $^ -newer $@)")
+heavy = $(if $(RUN),touch $(started) && )$(strip $(RUN) $(call light,$1))$(if $(RUN), && test -f $@ && test -z "$$(find $(started) -newer $@)" && rm $(started))
+started = $(@D)/.$(@F).started
 light = $(SOR) --quiet $(strip $1) -o $@
 folder = @mkdir -p $(@D)
 
@@ -28,6 +35,7 @@ $(SOR): $(SOURCES) $(call remember,build,$(SOURCES) $(RUSTFLAGS))
 	cp $(BUILT)/sor $@.new && mv $@.new $@
 PROGRAM := $(SOR) $(call remember,program,built $(SOR_SIMD))
 else
-override SOR := $(or $(shell command -v $(SOR)),$(error SOR=$(SOR) is not a program))
+# The `;` makes Make 4.2 ask the shell, of which `command` is a part.
+override SOR := $(or $(shell command -v $(SOR);),$(error SOR=$(SOR) is not a program))
 PROGRAM := $(call remember,program,$(shell cksum < $(SOR)) $(SOR_SIMD))
 endif

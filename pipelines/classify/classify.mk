@@ -19,11 +19,11 @@ $(classify_dir)/train.csv $(classify_dir)/test.csv: $(classify_dir)/%.csv: $(cla
 	$(folder)
 	$(call light,generate clips --patterns 4 --length 40 --sequences 200 --split $*)
 
-$(classify_dir)/model.parquet: $(CLASSIFY_TRAIN) $(filter %.toml,$(CLASSIFY_OPTIONS)) $(classify_needs) $(call remember,classify-train,$(CLASSIFY_TRAIN) $(CLASSIFY_OPTIONS))
+$(classify_dir)/model.parquet: $(call watch,classify-train,$(CLASSIFY_TRAIN) $(filter %.toml,$(CLASSIFY_OPTIONS))) $(classify_needs) $(call remember,classify-options,$(CLASSIFY_OPTIONS))
 	$(folder)
-	$(call heavy,train $< --task classify $(CLASSIFY_OPTIONS))
+	$(call heavy,train $(CLASSIFY_TRAIN) --task classify $(CLASSIFY_OPTIONS))
 
-$(classify_dir)/predictions.parquet: $(classify_dir)/model.parquet $(CLASSIFY_TEST) $(call remember,classify-test,$(CLASSIFY_TEST))
+$(classify_dir)/predictions.parquet: $(classify_dir)/model.parquet $(call watch,classify-test,$(CLASSIFY_TEST))
 	$(call heavy,predict $< $(CLASSIFY_TEST))
 
 $(classify_dir)/report.html: $(classify_dir)/model.parquet $(classify_dir)/predictions.parquet

@@ -19,11 +19,11 @@ $(detect_dir)/train.csv $(detect_dir)/test.csv: $(detect_dir)/%.csv: $(detect_ne
 	$(folder)
 	$(call light,generate patterns --patterns 2 --steps 20000 --split $*)
 
-$(detect_dir)/model.parquet: $(DETECT_TRAIN) $(filter %.toml,$(DETECT_OPTIONS)) $(detect_needs) $(call remember,detect-train,$(DETECT_TRAIN) $(DETECT_OPTIONS))
+$(detect_dir)/model.parquet: $(call watch,detect-train,$(DETECT_TRAIN) $(filter %.toml,$(DETECT_OPTIONS))) $(detect_needs) $(call remember,detect-options,$(DETECT_OPTIONS))
 	$(folder)
-	$(call heavy,train $< --task detect $(DETECT_OPTIONS))
+	$(call heavy,train $(DETECT_TRAIN) --task detect $(DETECT_OPTIONS))
 
-$(detect_dir)/predictions.parquet: $(detect_dir)/model.parquet $(DETECT_TEST) $(call remember,detect-test,$(DETECT_TEST))
+$(detect_dir)/predictions.parquet: $(detect_dir)/model.parquet $(call watch,detect-test,$(DETECT_TEST))
 	$(call heavy,predict $< $(DETECT_TEST))
 
 $(detect_dir)/report.html: $(detect_dir)/model.parquet $(detect_dir)/predictions.parquet

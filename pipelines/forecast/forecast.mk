@@ -19,11 +19,11 @@ $(forecast_dir)/train.csv $(forecast_dir)/test.csv: $(forecast_dir)/%.csv: $(for
 	$(folder)
 	$(call light,generate lorenz --steps 4000 --split $*)
 
-$(forecast_dir)/model.parquet: $(FORECAST_TRAIN) $(filter %.toml,$(FORECAST_OPTIONS)) $(forecast_needs) $(call remember,forecast-train,$(FORECAST_TRAIN) $(FORECAST_OPTIONS))
+$(forecast_dir)/model.parquet: $(call watch,forecast-train,$(FORECAST_TRAIN) $(filter %.toml,$(FORECAST_OPTIONS))) $(forecast_needs) $(call remember,forecast-options,$(FORECAST_OPTIONS))
 	$(folder)
-	$(call heavy,train $< --task forecast $(FORECAST_OPTIONS))
+	$(call heavy,train $(FORECAST_TRAIN) --task forecast $(FORECAST_OPTIONS))
 
-$(forecast_dir)/predictions.parquet: $(forecast_dir)/model.parquet $(FORECAST_TEST) $(call remember,forecast-test,$(FORECAST_TEST))
+$(forecast_dir)/predictions.parquet: $(forecast_dir)/model.parquet $(call watch,forecast-test,$(FORECAST_TEST))
 	$(call heavy,predict $< $(FORECAST_TEST))
 
 $(forecast_dir)/report.html: $(forecast_dir)/model.parquet $(forecast_dir)/predictions.parquet

@@ -7,7 +7,7 @@ use arrow_schema::DataType;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
-use sor_table::{NamedArray, Output, Table, read_arrays, write_arrays};
+use sor_table::{Kind, NamedArray, decode_arrays, encode_arrays};
 
 use crate::sandbox::Sandbox;
 
@@ -40,19 +40,19 @@ fn a_newer_format_is_refused() {
     let sandbox = Sandbox::with_model();
     let mut bytes = sandbox.read("model.parquet");
     let key = bytes.windows(18).position(|window| window == b"sor.format_version").unwrap();
-    bytes[key + 20] = b'2';
+    bytes[key + 20] = b'3';
     sandbox.write("future.parquet", bytes);
     sandbox.refuses(
         "sor predict future.parquet test.parquet",
         1,
-        &["future.parquet", "format version 2"],
+        &["future.parquet", "format version 3"],
     );
 }
 
 #[test]
 fn arrays_that_disagree_with_the_spec_are_refused() {
     let sandbox = Sandbox::with_model();
-    let table = Table::open(&sandbox.path("model.parquet"), None).unwrap();
+    let (provenance, arrays) = decode_arrays("model".as_ref(), sandbox.read("model.parquet"), &[Kind::Model]).unwrap();
     type Change = fn(&mut NamedArray);
     let changes: [(Change, &str); 4] = [
         (|w| w.shape = vec![10, 40], "`w` of layer 1 has the shape [10, 40]"),
@@ -61,14 +61,9 @@ fn arrays_that_disagree_with_the_spec_are_refused() {
         (|w| w.values[3] = f64::NAN, "not finite"),
     ];
     for (change, cause) in changes {
-        let mut arrays = read_arrays(&table).unwrap();
+        let mut arrays = arrays.clone();
         change(arrays.iter_mut().find(|array| array.name == "w").unwrap());
-        write_arrays(
-            Output::create(&sandbox.path("odd.parquet")).unwrap(),
-            table.provenance().unwrap().clone(),
-            &arrays,
-        )
-        .unwrap();
+sandbox.write("odd.parquet", encode_arrays(&provenance, &arrays).unwrap());
         sandbox.refuses("sor predict odd.parquet test.parquet", 1, &["odd.parquet", cause]);
     }
 }

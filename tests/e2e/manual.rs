@@ -17,7 +17,7 @@ fn agree(expected: &str, found: &str) -> bool {
             .collect::<Vec<_>>()
     };
     let alike = |(a, b): (&String, &String)| match (a.parse::<f64>(), b.parse::<f64>()) {
-        (Ok(a), Ok(b)) => (a - b).abs() <= 0.03 + 0.1 * a.abs(),
+        (Ok(a), Ok(b)) => (a - b).abs() <= 1e-6 + 0.15 * a.abs(),
         _ => a == b,
     };
     let (expected, found) = (words(expected), words(found));

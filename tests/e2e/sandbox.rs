@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
-use sor_table::{Records, Table};
+use sor_series::Records;
+use sor_table::Table;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -43,7 +44,7 @@ impl Sandbox {
     }
 
     pub fn table(&self, name: &str) -> Records {
-        Records::read(&Table::open(&self.path(name), None).unwrap()).unwrap()
+        Table::open(&self.path(name)).unwrap().records().unwrap()
     }
 
     pub fn numbers(&self, name: &str, column: &str) -> Vec<f64> {

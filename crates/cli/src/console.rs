@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use sor_table::Dataset;
+use sor_series::Dataset;
 use sor_train::{Context, Isa, Progress};
 
 pub struct Console {
@@ -80,22 +80,30 @@ impl Console {
 
     /// Says which columns of `dataset` were taken as what.
     pub fn introduce(&self, dataset: &Dataset) {
-        self.note(format_args!("{}: {}", dataset.path().display(), dataset.roles()));
+        self.note(format_args!("{}: {}", dataset.name().display(), dataset.roles()));
+        dataset
+            .profile()
+            .axis
+            .iter()
+            .filter(|axis| axis.is_dated())
+            .for_each(|axis| self.note(format_args!("{}: {axis}", dataset.name().display())));
         self.add_notes(dataset);
     }
 
     pub fn add_notes(&self, dataset: &Dataset) {
         dataset
-            .notes()
+            .notes
+            .take()
             .iter()
-            .for_each(|note| self.note(format_args!("{}: {note}", dataset.path().display())));
+            .for_each(|note| self.note(format_args!("{}: {note}", dataset.name().display())));
     }
 
     /// Says what the pass over `dataset` came across.
     pub fn add_findings(&self, dataset: &Dataset) {
+        self.add_notes(dataset);
         let Some(found) = dataset.findings() else { return };
-        found.warnings.iter().for_each(|warning| self.warn(warning));
-        let path = dataset.path().display();
+        found.warnings().for_each(|warning| self.warn(warning));
+        let path = dataset.name().display();
         if found.missing_inputs > 0 {
             self.warn(format_args!(
                 "{path}: {} missing input value(s) carry the last value forward",

@@ -8,12 +8,15 @@
 //! assert_eq!(sor_cli::run(["sor", "train"]), ExitCode::from(2));
 //! ```
 
+mod columns;
 mod commands;
 mod console;
-mod data;
+mod errors;
+mod files;
+mod learning;
+mod stdin;
 
 use std::ffi::OsString;
-use std::io::ErrorKind;
 use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
 
@@ -23,8 +26,8 @@ use crate::console::Console;
 
 /// Self-organized reservoirs and echo state networks for time series.
 ///
-/// DATA is Parquet (a file or a folder of parts), delimited text or a UCR/UEA .ts file. An output
-/// named *.csv, or -, is written as CSV, and any other as Parquet.
+/// DATA is Parquet, delimited text, or a .ts, .tsv or .tsf archive: a file, several, or a folder. An
+/// output named *.csv, or -, is written as CSV, and any other as Parquet.
 #[derive(Parser)]
 #[command(
     name = "sor",
@@ -39,7 +42,7 @@ Examples:
 struct Arguments {
     #[command(subcommand)]
     command: commands::Command,
-    /// Threads to use [default: every core, or those of the Slurm job]
+    /// The most threads to use [default: one for each CPU that the process is allowed]
     #[arg(long, global = true, value_name = "N", help_heading = "Everywhere", value_parser = clap::value_parser!(u16).range(1..=1024))]
     threads: Option<u16>,
     /// Show no progress and no notes; warnings and errors still show
@@ -59,18 +62,17 @@ pub fn run(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
         let _ = usage.print();
         return ExitCode::from(usage.exit_code() as u8);
     }
-    if is_closed_pipe(&error) {
+    if errors::is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
     }
-    console::tell(format_args!("error: {error:#}"));
+    console::tell(format_args!("error: {}", errors::explain(&error)));
     ExitCode::FAILURE
 }
 
 fn execute(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> anyhow::Result<()> {
     let arguments = Arguments::try_parse_from(arguments)?;
     let console = Console::new(arguments.quiet)?;
-    let pool = rayon::ThreadPoolBuilder::new()
-        .num_threads(arguments.threads.map_or_else(allocated_cores, usize::from));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads(arguments.threads));
     // Readers turn their libraries' panics on damaged files into errors, which say all there is.
     let hook = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
@@ -88,21 +90,10 @@ fn execute(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     })
 }
 
-/// The cores of a Slurm job, which may share its node and not be bound to them; elsewhere 0, for all.
-fn allocated_cores() -> usize {
-    let count = |name| std::env::var(name).ok()?.parse().ok();
-    count("SLURM_CPUS_PER_TASK").or_else(|| count("SLURM_CPUS_ON_NODE")).unwrap_or(0)
-}
-
-fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    let file = match (error.downcast_ref(), error.downcast_ref()) {
-        (Some(sor_train::Error::File(file)), _) | (_, Some(sor_datasets::Error::File(file))) => {
-            Some(file)
-        }
-        _ => error.downcast_ref::<sor_table::Error>(),
-    };
-    file.is_some_and(sor_table::Error::is_closed_pipe)
-        || error
-            .downcast_ref::<std::io::Error>()
-            .is_some_and(|error| error.kind() == ErrorKind::BrokenPipe)
+/// At most one for each CPU that is ours. A Slurm job may share its node, and not be bound to its own.
+fn threads(wanted: Option<u16>) -> usize {
+    let count = |name| std::env::var(name).ok()?.parse().ok().filter(|count| *count > 0);
+    let allocated = count("SLURM_CPUS_PER_TASK").or_else(|| count("SLURM_CPUS_ON_NODE"));
+    let allowed = std::thread::available_parallelism().ok().map(usize::from);
+    [wanted.map(usize::from), allocated, allowed].into_iter().flatten().min().unwrap_or(1)
 }

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use sor_table::Error;
+use sor_series::Error;
 
 use crate::Result;
 

@@ -34,7 +34,7 @@ pub enum Error {
     Setting(String),
     /// A file that cannot be read or written.
     #[error(transparent)]
-    File(#[from] sor_table::Error),
+    File(#[from] sor_series::Error),
 }
 
 /// A result with this crate's error.

@@ -9,7 +9,7 @@ use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::json;
-use sor_table::{Chunk, Roles};
+use sor_series::{Chunk, Roles};
 
 use crate::noise::{Filter, RedNoise, low_pass};
 use crate::series::{CHUNK_VALUES, rows_to_chunk};

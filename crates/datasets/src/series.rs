@@ -7,7 +7,8 @@ use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use sor_table::{Chunk, DatasetWriter, Output, Roles, overlapped};
+use sor_series::{Chunk, Roles, overlapped};
+use sor_table::{DatasetWriter, Output};
 
 use crate::Result;
 

@@ -6,7 +6,7 @@ use std::io::Write;
 
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, s};
 use sor_datasets::*;
-use sor_table::Chunk;
+use sor_series::Chunk;
 
 const TRAIN: Draw = Draw { seed: 1, split: Split::Train };
 const TEST: Draw = Draw { seed: 1, split: Split::Test };

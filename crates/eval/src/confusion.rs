@@ -43,9 +43,14 @@ impl Hits {
 pub struct Confusion(BTreeMap<(usize, usize), usize>);
 
 impl Confusion {
-    /// Counts one decision.
-    pub fn add(&mut self, truth: usize, decided: usize) {
-        *self.0.entry((truth, decided)).or_default() += 1;
+    /// Counts a decision `times` times.
+    pub fn add(&mut self, truth: usize, decided: usize, times: usize) {
+        *self.0.entry((truth, decided)).or_default() += times;
+    }
+
+    /// The classes up to the last that occurs.
+    pub fn classes(&self) -> usize {
+        self.0.keys().map(|&(truth, decided)| truth.max(decided) + 1).max().unwrap_or(0)
     }
 
     /// The decisions whose true and decided class pass `test`.
@@ -68,8 +73,7 @@ impl Confusion {
 
     /// The mean recall of the classes that occur.
     pub fn balanced_accuracy(&self) -> f64 {
-        let classes = self.0.keys().next_back().map_or(0, |(truth, _)| truth + 1);
-        mean((0..classes).map(|class| self.hits(|other| other == class).recall()))
+        mean((0..self.classes()).map(|class| self.hits(|other| other == class).recall()))
     }
 
     /// The hits of the classes that pass `counted`, taken together.

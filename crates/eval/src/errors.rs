@@ -15,6 +15,38 @@ pub struct Errors {
 }
 
 impl Errors {
+    /// Of `count` pairs whose errors and targets are known only by their mean square and variance.
+    pub fn of_moments(count: f64, mse: f64, variance: f64) -> Self {
+        let (squared_errors, squared_targets) = (count * mse, count * variance);
+        let [errors, absolute_errors, products] = [f64::NAN; 3];
+        Self {
+            count,
+            squared_errors,
+            squared_targets,
+            errors,
+            absolute_errors,
+            products,
+            ..Self::default()
+        }
+    }
+
+    /// Adds the pairs of another series, each target taken from that series' own mean. How far the
+    /// series lie apart so never counts as variance. These sums must take pairs in no other way.
+    pub(crate) fn add_apart(&mut self, other: &Self) {
+        if other.count > 0.0 {
+            let (variation, error) = (other.count * other.variance().max(0.0), other.errors);
+            self.add_terms([
+                other.count,
+                0.0,
+                variation,
+                error,
+                other.squared_errors,
+                other.absolute_errors,
+                f64::NAN,
+            ]);
+        }
+    }
+
     /// Adds a pair, unless the target is missing.
     #[inline]
     pub fn add(&mut self, output: f64, target: f64) {

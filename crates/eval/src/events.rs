@@ -69,6 +69,14 @@ impl EventScore {
         }
     }
 
+    /// The counts of two series together.
+    pub(crate) fn beside(mut self, other: Self) -> Self {
+        let sum = |a: (usize, usize), b: (usize, usize)| (a.0 + b.0, a.1 + b.1);
+        self.hits.reported = sum(self.hits.reported, other.hits.reported);
+        self.hits.present = sum(self.hits.present, other.hits.present);
+        Self { delays: self.delays + other.delays, ..self }
+    }
+
     /// The events so far.
     pub fn hits(&self) -> Hits {
         self.hits

@@ -18,10 +18,10 @@ impl Default for ScoreHistogram {
 }
 
 impl ScoreHistogram {
-    /// Counts one row.
-    pub fn add(&mut self, score: f64, is_of_class: bool) {
+    /// Counts a row `times` times.
+    pub fn add(&mut self, score: f64, is_of_class: bool, times: usize) {
         let place = ((score / FINE).asinh() / REACH + 1.0) * (BINS / 2) as f64;
-        self.0[(place as usize).min(BINS - 1)][usize::from(is_of_class)] += 1;
+        self.0[(place as usize).min(BINS - 1)][usize::from(is_of_class)] += times;
     }
 
     /// The threshold to use, and its hits. Of the thresholds whose F1 is near the best, the middle

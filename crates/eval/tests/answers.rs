@@ -33,7 +33,7 @@ fn steps_and_events_are_counted_apart() {
     for (truth, found) in truth.split('|').zip(found.split('|')) {
         for (step, (truth, found)) in truth.bytes().zip(found.bytes()).enumerate() {
             let (truth, found) = (usize::from(truth - b'0'), usize::from(found - b'0'));
-            steps.add(truth, found);
+            steps.add(truth, found, 1);
             events.push(step == 0, truth, found);
         }
     }
@@ -47,8 +47,8 @@ fn steps_and_events_are_counted_apart() {
 fn a_threshold_splits_the_gap_however_small_the_scores() {
     for scale in [1.0, 1e-3] {
         let mut scores = ScoreHistogram::default();
-        (0..1000).for_each(|k| scores.add(scale * f64::from(k) / 5000.0, false));
-        (0..3).for_each(|_| scores.add(scale * 0.6, true));
+        (0..1000).for_each(|k| scores.add(scale * f64::from(k) / 5000.0, false, 1));
+        (0..3).for_each(|_| scores.add(scale * 0.6, true, 1));
         let (threshold, hits) = scores.best();
         assert!((threshold / scale - 0.4).abs() < 0.01 && hits.f1() == 1.0);
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use sor_eval::{Interval, Relation};
-use sor_table::{Cell, Records};
+use sor_series::{Cell, Records};
 
 use crate::layout::Claim;
 use crate::trials::{Filter, Outcome, Trials};

@@ -6,7 +6,7 @@ use plotters::coord::Shift;
 use plotters::prelude::*;
 use plotters::style::Color as _;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
-use sor_table::Cell;
+use sor_series::Cell;
 
 use crate::figure::{Axis, Color, Figure, INK, Mark, Panel, Point};
 
@@ -130,6 +130,9 @@ impl Axis {
                 .map(|k| k as f64)
                 .collect();
         }
+        if self.dated {
+            return crate::dates::ticks(range, room * 2 / 3);
+        }
         if !self.log {
             return plotters::coord::types::RangedCoordf64::from(range.clone()).key_points(room);
         }
@@ -155,9 +158,10 @@ impl Axis {
         })
     }
 
-    fn tick_label(&self, at: f64) -> String {
+    fn tick_label(&self, at: f64, range: &Range<f64>) -> String {
         match self.categories.get(at as usize) {
             Some(name) => plain(name, 16),
+            None if self.dated => crate::dates::label(at, range),
             None if self.log => {
                 Cell::from(format!("{:.2e}", 10f64.powf(at)).parse::<f64>().ok()).to_string()
             }
@@ -280,7 +284,7 @@ fn draw_axes(
             let at = pixel((tick, y.start)).0;
             rule((at, bottom), (at, bottom + 4 * zoom), 150)?;
             text(
-                &panel.x.tick_label(tick),
+                &panel.x.tick_label(tick, x),
                 11,
                 (HPos::Center, VPos::Center),
                 (at, bottom + 13 * zoom),
@@ -299,7 +303,7 @@ fn draw_axes(
             let at = pixel((x.start, tick)).1;
             rule((left, at), (right, at), 232)?;
             text(
-                &panel.y.tick_label(tick),
+                &panel.y.tick_label(tick, y),
                 11,
                 (HPos::Right, VPos::Center),
                 (left - 5 * zoom, at),

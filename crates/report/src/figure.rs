@@ -62,6 +62,8 @@ pub(crate) enum Mark {
 pub(crate) struct Axis {
     pub label: String,
     pub log: bool,
+    /// Whether the values are times on the wall clock, in microseconds since 1970.
+    pub dated: bool,
     /// Names for the positions 0, 1, 2 and so on.
     pub categories: Vec<String>,
     pub hidden: bool,

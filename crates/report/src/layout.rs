@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use sor_table::{Error, Result, read_text};
+use sor_series::{Error, Result};
+use sor_table::read_text;
 
 use crate::trials::Filter;
 

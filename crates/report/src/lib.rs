@@ -10,18 +10,20 @@
 //! let path = folder.path().join("predictions.csv");
 //! std::fs::write(&path, "sequence,step,pred_y,y\n0,0,0.5,0\n0,1,1.5,2\n")?;
 //!
-//! assert_eq!(evaluate(&path)?.overall("nrmse"), 0.5);
+//! assert_eq!(evaluate(&path)?.overall.get(sor_eval::Metric::Nrmse), 0.5);
 //! assert!(Report::new(&[path], &Layout::default())?.to_html().contains("<svg"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod claims;
+mod dates;
 mod draw;
 mod figure;
 mod layout;
 mod metrics;
 mod page;
 mod predictions;
+mod scoring;
 mod trials;
 mod views;
 

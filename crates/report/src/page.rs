@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use sor_table::{Records, Result};
+use sor_series::{Records, Result};
 
 use crate::{Figure, Layout, views};
 

@@ -1,48 +1,122 @@
-//! Reads a predictions file. Its columns alone say what task it is for, so CSV serves too.
+//! Reads a predictions file. Its metadata says what task it is for, and in CSV its layout does.
 
-use sor_table::{Batch, ColumnType, Error, Kind, Result, Table};
+use std::collections::HashMap;
+
+use sor_series::{Error, Result};
+use sor_table::{Batch, ColumnType, Kind, Table};
+
+/// What the rows of a predictions file hold.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Form {
+    Values,
+    /// A row per horizon, with the quantiles of these levels, each as its columns' prefix has it.
+    Forecasts(Vec<(f64, String)>),
+    /// Decisions among the classes that have scores, with a detector's background first.
+    Labels(Vec<String>),
+}
 
 /// The columns of a predictions file.
 pub(crate) struct Predictions<'a> {
-    table: &'a Table,
+    pub table: &'a Table,
     pub targets: Vec<String>,
-    /// The classes that have scores, with a detector's background first. Empty for numbers.
-    pub classes: Vec<String>,
-    /// The columns that are read, by name.
-    read: Vec<(String, ColumnType)>,
+    pub form: Form,
+    /// The column of times, if there is one.
+    pub time: Option<usize>,
+    /// The columns that are read, and the place of each among those by its name.
+    read: Vec<(usize, ColumnType)>,
+    places: HashMap<&'a str, usize>,
 }
 
 impl<'a> Predictions<'a> {
     pub fn new(table: &'a Table) -> Result<Self> {
-        if table.provenance().is_some() {
-            table.expect(&[Kind::Predictions])?;
-        }
-        let names: Vec<&str> = table.columns().iter().map(|column| column.name.as_str()).collect();
-        // A target's own column may start like one of ours.
-        let after = |prefix: &str| -> Vec<String> {
-            let ours = names.iter().filter(|name| !names.contains(&&*format!("pred_{name}")));
-            ours.filter_map(|name| name.strip_prefix(prefix)).map(String::from).collect()
+        let settings = table
+            .provenance()
+            .map(|_| table.expect(&[Kind::Predictions]))
+            .transpose()?
+            .map(|own| &own.settings);
+        let names: Vec<&str> =
+            table.columns().iter().map(|column| sor_table::unguarded(&column.name)).collect();
+        let stored: HashMap<&str, usize> = names.iter().copied().zip(0..).collect();
+        // The time follows `step`, and like a target's own column it may start as one of ours does.
+        let first = (0..names.len())
+            .find(|&at| {
+                names[at].starts_with("pred_") && table.columns()[at].holds != ColumnType::Time
+            })
+            .unwrap_or(names.len());
+        let ours =
+            || names[first..].iter().filter(|name| !stored.contains_key(&*format!("pred_{name}")));
+        let after = |prefix: &str| {
+            Vec::from_iter(ours().filter_map(|name| name.strip_prefix(prefix)).map(String::from))
         };
-        let (targets, classes) = (after("pred_"), after("score_"));
-        if targets.is_empty() {
+        let stated = settings.and_then(|own| {
+            serde_json::from_value::<Vec<String>>(own["roles"]["targets"].clone()).ok()
+        });
+        let targets = stated
+            .filter(|all| {
+                !all.is_empty()
+                    && all.iter().all(|own| stored.contains_key(&*format!("pred_{own}")))
+            })
+            .unwrap_or_else(|| after("pred_"));
+        let Some(target) = targets.first() else {
             return Err(Error::new(
                 table.path(),
                 "has no `pred_` column, so it is not a predictions file",
             ));
+        };
+        let level = |name: &&str| {
+            Some((
+                name.strip_prefix('q')?.strip_suffix(&**target)?.strip_suffix('_')?.parse().ok()?,
+                name.strip_suffix(&**target)?.into(),
+            ))
+        };
+        let (classes, forecasts) =
+            (after("score_"), || Form::Forecasts(ours().filter_map(level).collect()));
+        let form = match settings.and_then(|own| own["task"]["name"].as_str()) {
+            Some("regress") => Form::Values,
+            Some("forecast") => forecasts(),
+            _ if !classes.is_empty() => Form::Labels(classes),
+            _ if stored.contains_key("horizon") && !targets.iter().any(|own| own == "horizon") => {
+                forecasts()
+            }
+            _ => Form::Values,
+        };
+
+        let mut wanted = Vec::from(
+            ["step", "horizon", "scored"].map(|name| (name.to_owned(), ColumnType::Number)),
+        );
+        wanted.push(("sequence".into(), ColumnType::Key));
+        let (mut prefixes, mut values) = (vec!["pred_", ""], ColumnType::Number);
+        match &form {
+            Form::Values => {}
+            Form::Forecasts(levels) => prefixes.extend(
+                ["lower_", "upper_", "scale_"]
+                    .into_iter()
+                    .chain(levels.iter().map(|(_, prefix)| &**prefix)),
+            ),
+            Form::Labels(classes) => {
+                values = ColumnType::Text;
+                wanted.extend(
+                    classes.iter().map(|class| (format!("score_{class}"), ColumnType::Number)),
+                );
+            }
         }
-        let values = if classes.is_empty() { ColumnType::Number } else { ColumnType::Text };
-        let mut read: Vec<_> =
-            ["step", "horizon", "scored"].map(|name| (name.to_owned(), ColumnType::Number)).into();
-        for target in &targets {
-            read.extend(
-                ["pred_", "", "lower_", "upper_"]
-                    .map(|prefix| (format!("{prefix}{target}"), values)),
-            );
+        wanted.splice(
+            0..0,
+            targets.iter().flat_map(|target| {
+                prefixes.iter().map(move |prefix| (format!("{prefix}{target}"), values))
+            }),
+        );
+        let (mut read, mut places) = (Vec::new(), HashMap::new());
+        for (column, to) in
+            wanted.iter().filter_map(|(name, to)| Some((*stored.get(&**name)?, *to)))
+        {
+            places.entry(names[column]).or_insert_with(|| {
+                read.push((column, to));
+                read.len() - 1
+            });
         }
-        read.extend(classes.iter().map(|class| (format!("score_{class}"), ColumnType::Number)));
-        let mut seen = std::collections::HashSet::new();
-        read.retain(|(name, _)| stored_name(table, name).is_some() && seen.insert(name.clone()));
-        Ok(Self { table, targets, classes, read })
+        let time = (0..first).find(|&at| !["sequence", "step", "horizon"].contains(&names[at]));
+        Ok(Self { table, targets, form, time, read, places })
     }
 
     /// The task that the file's metadata names, if it has any.
@@ -50,14 +124,24 @@ impl<'a> Predictions<'a> {
         self.table.provenance()?.settings["task"]["name"].as_str()
     }
 
-    /// Whether there is a row per horizon. A target may have that column's name too.
-    pub fn is_forecast(&self) -> bool {
-        self.place("horizon").is_some() && !self.targets.iter().any(|target| target == "horizon")
+    /// The classes that have scores.
+    pub fn classes(&self) -> &[String] {
+        match &self.form {
+            Form::Labels(classes) => classes,
+            Form::Values | Form::Forecasts(_) => &[],
+        }
+    }
+
+    /// The stretches of `batch` that each lie in one sequence, with its name.
+    pub fn sequences(&self, batch: &Batch) -> Vec<(String, std::ops::Range<usize>)> {
+        self.place("sequence").map_or(vec![(String::new(), 0..batch.rows())], |place| {
+            sor_series::runs_of(&batch.columns[place])
+        })
     }
 
     /// The place of the column `name` in each batch.
     pub fn place(&self, name: &str) -> Option<usize> {
-        self.read.iter().position(|(other, _)| other == name)
+        self.places.get(name).copied()
     }
 
     /// The column `name` of `batch`, if the file has it.
@@ -79,13 +163,21 @@ impl<'a> Predictions<'a> {
         }))
     }
 
-    pub fn batches(&self) -> impl Iterator<Item = Result<Batch>> + Send + 'a {
-        let wanted =
-            self.read.iter().filter_map(|(name, to)| Some((stored_name(self.table, name)?, *to)));
-        self.table.read(wanted.collect())
+    pub fn batches(&self) -> impl Iterator<Item = Result<Batch>> + Send + use<> {
+        self.table.read(&self.read)
     }
-}
 
-fn stored_name(table: &Table, name: &str) -> Option<usize> {
-    table.columns().iter().position(|column| sor_table::unguarded(&column.name) == name)
+    /// How many columns those have.
+    pub fn columns_read(&self) -> usize {
+        self.read.len()
+    }
+
+    /// As [`Predictions::batches`], with any column of times last.
+    pub fn batches_with_times(&self) -> impl Iterator<Item = Result<Batch>> + use<> {
+        let holds = |time: usize| {
+            Some((time, self.table.columns()[time].holds))
+                .filter(|(_, own)| *own != ColumnType::Text)
+        };
+        self.table.read(&Vec::from_iter(self.read.iter().copied().chain(self.time.and_then(holds))))
+    }
 }

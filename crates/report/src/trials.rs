@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use polars::prelude::*;
 use serde::Deserialize;
-use sor_table::{Cell, Records};
+use sor_series::{Cell, Records};
 
 /// Conditions on columns, all of which must hold.
 pub(crate) type Filter = BTreeMap<String, Condition>;
@@ -182,18 +182,10 @@ impl Trials {
 
     /// The column by which settings are chosen: held-out error where there is some, and never test error.
     pub fn criterion(&self) -> &'static str {
-        ["loss", "validation_nrmse"]
-            .into_iter()
-            .find(|name| {
-                self.frame.column(name).is_ok_and(|c| {
-                    let failures = self
-                        .frame
-                        .column("error")
-                        .map_or(0, |errors| errors.len() - errors.null_count());
-                    c.null_count() <= failures && c.null_count() < c.len()
-                })
-            })
-            .unwrap_or("train_nrmse")
+        let filled = |name: &str| {
+            self.frame.column(name).map_or(0, |column| column.len() - column.null_count())
+        };
+        sor_eval::criterion(self.len() - filled("error"), filled)
     }
 
     /// For each model and dataset, and each value of `apart`, the trials of the setting with the
@@ -208,15 +200,18 @@ impl Trials {
         for rows in self.group_rows(&keys)? {
             let group = self.take(rows.clone())?;
             let errors = group.numbers(criterion.unwrap_or(group.criterion()))?;
-            let mean = |rows: &Vec<IdxSize>| {
-                let mean =
-                    rows.iter().map(|&row| errors[row as usize]).sum::<f64>() / rows.len() as f64;
-                if mean.is_nan() { f64::INFINITY } else { mean }
-            };
             let settings =
                 group.group_rows(&self.settings.iter().map(String::as_str).collect::<Vec<_>>())?;
-            let best = settings.into_iter().min_by(|a, b| mean(a).total_cmp(&mean(b)));
-            kept.extend(best.into_iter().flatten().map(|row| rows[row as usize]));
+            let best = sor_eval::best_setting(
+                settings.iter().map(|rows| rows.iter().map(|&row| errors[row as usize])),
+            );
+            kept.extend(
+                settings
+                    .get(best.unwrap_or(0))
+                    .into_iter()
+                    .flatten()
+                    .map(|&row| rows[row as usize]),
+            );
         }
         self.take(kept)
     }

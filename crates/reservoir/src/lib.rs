@@ -44,6 +44,6 @@ pub use kernel::pool::{POOLED, Piece, THRESHOLDS};
 pub use kernel::self_organize::{Learner, Neighborhood, Schedule};
 pub use layer::{Activation, Body, Delay, Esn, Filter, Layer, Part, Sor, Stack, View};
 pub use network::{Network, NodeId, State};
-pub use run::{Block, Panel, Runner};
+pub use run::{Block, Products, Runner};
 pub use simd::{Isa, Real};
 pub use sparse::Sparse;

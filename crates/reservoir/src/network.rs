@@ -58,6 +58,18 @@ impl<T: Real> State<T> {
         self.step = 0;
     }
 
+    /// Shows `visit` each number that it remembers, to be stored or set.
+    pub fn each_number(&mut self, visit: &mut dyn FnMut(&mut f64)) {
+        let mut step = self.step as f64;
+        visit(&mut step);
+        self.step = (step as usize).min(usize::MAX / 2);
+        for value in self.histories.iter_mut().flatten() {
+            let mut wide = value.wide();
+            visit(&mut wide);
+            *value = T::of(wide);
+        }
+    }
+
     /// What `node` gave at the last [`Network::step`].
     pub fn output(&self, node: NodeId) -> &[T] {
         &self.outputs[node.0]

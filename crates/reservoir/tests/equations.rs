@@ -423,12 +423,12 @@ fn blocks_give_the_products_and_linear_maps_of_the_wanted_rows() {
         weights: &Array2<f64>,
         wanted: impl Fn(usize) -> bool + Copy + Send,
     ) -> [Array2<f64>; 2] {
-        let (mut sums, mut mapped) = (Array2::zeros((103, 103)), Array2::zeros((2500, 7)));
+        let (mut sums, mut mapped) = (Products::new(103, 0), Array2::zeros((2500, 7)));
         let weights = faer::Mat::from_fn(104, 7, |j, k| weights[[j, k]]);
         let (own_sums, own_mapped) = (&mut sums, &mut mapped);
         let visit = move |blocks: &[Block<T>]| {
             for block in blocks {
-                block.panels(0, wanted, |panel| panel.add_products(own_sums));
+                own_sums.add_block(block, wanted, |_, _, _| ());
                 block.map(weights.as_ref(), wanted, own_mapped.slice_mut(s![block.rows(), ..]));
             }
         };
@@ -437,7 +437,7 @@ fn blocks_give_the_products_and_linear_maps_of_the_wanted_rows() {
             steps,
             &mut [visit],
         );
-        [Array2::from_shape_fn((103, 103), |(i, j)| sums[[i.max(j), i.min(j)]]), mapped]
+        [Array2::from_shape_fn((103, 103), |(i, j)| sums.sums[[i.max(j), i.min(j)]]), mapped]
     }
     for isa in Isa::available() {
         let single = found(Network::<f32>::new(&stack, isa), (&u, &steps), &weights, wanted);

@@ -1,120 +1,131 @@
-//! Compares candidates on held-out data, and keeps the best.
+//! Compares candidates on held-out data, and keeps the best or a blend.
 
 use rayon::prelude::*;
-use sor_table::{Cell, Records};
-use sor_train::{Context, Problem, Result, Scores, Task, Trained, train, validate};
+use sor_eval::{Contender, Scores, best};
+use sor_series::{Cell, Records};
+use sor_train::{Candidate, Context, Error, Problem, Result, Trained};
 
-use crate::Candidate;
+use crate::blend::weights;
 
-/// From this many rows on, one candidate fills the cores, and running several would only add memory.
+/// From this many values on, one candidate fills the cores, and running several would only add memory.
 const ONE_AT_A_TIME: usize = 100_000;
 
-/// The candidate that won.
+/// The model that won.
 #[derive(Debug)]
 pub struct Choice {
     /// The winner, fitted to all the data.
     pub trained: Trained,
-    /// A row for the naive baseline and for each candidate, with its held-out scores.
+    /// A row for each naive baseline and each candidate, with its held-out scores.
     pub comparison: Records,
 }
 
-/// Whether a later candidate gains enough over an earlier one to pay for being more complex.
-fn is_better(
-    problem: &Problem,
-    (next, loss): (&Candidate, f64),
-    (best, least): (&Candidate, f64),
-) -> bool {
-    match problem.task() {
-        // The loss is 1 − F1. It moves by whole events, so a few of them prove little.
-        Task::Detect => loss < least - (0.3 / (problem.events() as f64).sqrt()).min(least / 1.5),
-        _ if next.is_linear == best.is_linear => loss < least,
-        _ => loss < 0.985 * least,
+impl Choice {
+    /// A model that had no rivals, beside the naive ones.
+    pub fn only(problem: &Problem, name: &str, trained: Trained) -> Self {
+        Self { comparison: comparison(problem, vec![(name, Ok(&trained), None)]), trained }
     }
 }
 
-/// Validates each of `candidates` on the same rows. A reservoir must beat a linear model clearly, and a
-/// detector any earlier one.
-///
-/// # Panics
-/// If there are no candidates.
+/// Validates each of `candidates` on the same rows. Where the task allows it they are blended, and
+/// otherwise the [`best`] is taken.
 pub fn choose(problem: &Problem, candidates: &[Candidate], context: &Context) -> Result<Choice> {
-    let washouts: Vec<usize> = candidates
-        .iter()
-        .map(|candidate| problem.washout(&candidate.spec))
-        .collect::<Result<_>>()?;
-    let common = washouts.iter().copied().max();
+    let common = candidates.iter().map(|candidate| problem.washout(&candidate.spec)).max();
+    problem.prepare(
+        common.ok_or_else(|| Error::Unable("there are no candidates to choose from".into()))?,
+    )?;
     context.begin("comparing models", Some(candidates.len()));
     let run = |candidate: &Candidate| {
-        let trained = validate(
-            problem,
-            &candidate.spec.with(|fields| fields.readout.washout = common)?,
-            &context.silent(),
-        );
+        let trained = problem.validate(&candidate.spec, common, &context.silent());
         context.advance(1);
         trained
     };
-    let together = if problem.rows() < ONE_AT_A_TIME { 1 } else { candidates.len() };
+    let values = problem.survey.rows() * problem.dataset().roles().inputs.len().div_ceil(8);
+    let together = if values < ONE_AT_A_TIME { 1 } else { candidates.len() };
     let mut results: Vec<Result<Trained>> =
         candidates.par_iter().with_min_len(together).map(run).collect();
+    context.check()?;
 
-    let valid = results
+    let contender = |(candidate, result): (&Candidate, &Result<Trained>)| Contender {
+        loss: result.as_ref().map_or(f64::NAN, Trained::loss),
+        rank: candidate.rank,
+    };
+    let winner =
+        best(candidates.iter().zip(&results).map(contender), |least| problem.margin(least));
+    let winner = winner.or(results.iter().position(Result::is_ok)).unwrap_or(0);
+    let shares = weights(problem, &results, winner);
+    let blend = blend(problem, &results, &shares)?;
+
+    let note = |share: f64| match share {
+        0.0 => None,
+        1.0 => Some("chosen".into()),
+        share => Some(format!("{:.0}% of the blend", 100.0 * share)),
+    };
+    let rows = candidates
         .iter()
-        .enumerate()
-        .filter_map(|(index, result)| Some((index, result.as_ref().ok()?.loss)));
-    let of = |(index, loss): (usize, f64)| (&candidates[index], loss);
-    let winner = valid
-        .reduce(|best, next| if is_better(problem, of(next), of(best)) { next } else { best })
-        .map_or(0, |(index, _)| index);
-    let named: Vec<_> = candidates
+        .zip(&results)
+        .zip(&shares)
+        .map(|((own, result), &share)| (&*own.name, result.as_ref(), note(share)));
+    let blended = blend
         .iter()
-        .map(|candidate| candidate.name)
-        .zip(results.iter().map(Result::as_ref))
-        .collect();
-    let comparison = comparison(&named, Some(winner));
-    let mut trained = results.swap_remove(winner)?;
-    if Some(washouts[winner]) != common {
-        trained = train(problem, &candidates[winner].spec, context)?;
-    }
-    Ok(Choice { trained, comparison })
+        .filter(|_| !shares.contains(&1.0))
+        .map(|blend| ("blend", Ok(blend), note(1.0)));
+    let comparison = comparison(problem, rows.chain(blended).collect());
+    let winner = shares.iter().position(|share| *share == 1.0).unwrap_or(winner);
+    Ok(Choice { trained: blend.map_or_else(|| results.swap_remove(winner), Ok)?, comparison })
 }
 
-/// The held-out scores of some models below those of a naive one, with the `chosen` one marked.
-pub fn comparison(
-    models: &[(&str, std::result::Result<&Trained, &sor_train::Error>)],
-    chosen: Option<usize>,
-) -> Records {
-    let mut validated = models
-        .iter()
-        .filter_map(|(_, result)| result.ok())
-        .filter(|trained| !trained.loss.is_nan());
-    let Some(first) = validated.next() else { return Records::default() };
-    let shown: Vec<&str> = first
-        .validation
-        .0
-        .iter()
-        .map(|(name, _)| *name)
-        .filter(|name| *name != "capacity")
-        .collect();
+/// The blend with these `shares`, unless that is just one of the `results`. If the simplest
+/// candidate settles sooner than all the others, it stands in for them until they have.
+fn blend(
+    problem: &Problem,
+    results: &[Result<Trained>],
+    shares: &[f64],
+) -> Result<Option<Trained>> {
+    let mut parts = Vec::from_iter(
+        shares
+            .iter()
+            .zip(results)
+            .filter_map(|(&share, own)| Some((share, own.as_ref().ok().filter(|_| share > 0.0)?))),
+    );
+    let is_sooner = |first: &&Trained| {
+        parts.iter().all(|(_, part)| first.model.washout() < part.model.washout())
+    };
+    let stand_in = results[0]
+        .as_ref()
+        .ok()
+        .filter(is_sooner)
+        .filter(|first| first.weighted_errors(problem).is_some());
+    parts.extend(stand_in.map(|first| (0.0, first)));
+    (parts.len() > 1).then(|| Trained::blend(problem, &parts)).transpose()
+}
+
+type Entry<'a> = (&'a str, std::result::Result<&'a Trained, &'a Error>, Option<String>);
+
+/// The held-out scores of some models, each with a note, below those of the naive ones.
+fn comparison(problem: &Problem, models: Vec<Entry>) -> Records {
     let mut table = Records::default();
+    let Some(first) = models
+        .iter()
+        .filter_map(|(_, result, _)| result.ok())
+        .find(|trained| !trained.loss().is_nan())
+    else {
+        return table;
+    };
     let mut add = |name: &str, scores: &Scores, note: Option<String>| {
-        let figures = shown.iter().map(|&name| (name, Cell::from(scores.get(name))));
+        let figures = problem
+            .task()
+            .metrics()
+            .iter()
+            .map(|&metric| (metric.name(), Cell::from(scores.get(metric))));
         table.push(
             [("model", name.into())].into_iter().chain(figures).chain([("note", note.into())]),
         );
     };
-    let naive = match first.model.task() {
-        Task::Regress => "naive (the mean)",
-        Task::Detect => "naive (no event)",
-        Task::Classify => "naive (commonest class)",
-        Task::Forecast { .. } => "naive (last value)",
-    };
-    add(naive, &first.baseline, None);
-    for (index, (name, result)) in models.iter().enumerate() {
-        match result {
-            Ok(trained) => {
-                add(name, &trained.validation, (Some(index) == chosen).then(|| "chosen".into()))
-            }
-            Err(error) => add(name, &Scores::default(), Some(error.cause())),
+    first.baselines(problem).iter().for_each(|naive| add(&naive.name, &naive.scores, None));
+    for (name, result, note) in models {
+        match result.map(|trained| &trained.validation) {
+            Ok(Some(validation)) => add(name, &validation.scores, note),
+            other => add(name, &Scores::default(), other.err().map(Error::cause)),
         }
     }
     table

@@ -3,7 +3,8 @@
 use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
-use sor_table::{Cell, Records};
+use sor_eval::{best_setting, criterion};
+use sor_series::{Cell, Records};
 use sor_train::spec::parse;
 use sor_train::{Error, Result, Spec};
 use toml::{Table, Value};
@@ -15,7 +16,7 @@ const MOST_POINTS: usize = 1_000_000;
 /// The `[recognition]` table, which has each trial's outputs decoded to events and scored.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Recognition {
+pub(crate) struct Decoding {
     pub smooth: Option<usize>,
     pub apart: Option<usize>,
 }
@@ -34,7 +35,7 @@ pub(crate) struct FreeRun {
 struct Extras {
     name: Option<String>,
     together: Vec<String>,
-    recognition: Option<Recognition>,
+    recognition: Option<Decoding>,
     free_run: Option<FreeRun>,
 }
 
@@ -43,7 +44,7 @@ struct Extras {
 pub struct Grid {
     pub(crate) name: String,
     pub(crate) template: Template,
-    pub(crate) recognition: Option<Recognition>,
+    pub(crate) recognition: Option<Decoding>,
     pub(crate) free_run: Option<FreeRun>,
     pub(crate) together: Vec<String>,
     /// The slots of each axis, which vary in step.
@@ -158,37 +159,37 @@ impl Grid {
     }
 
     /// The grid with each list but the seeds cut down to the setting that has the least mean
-    /// training error in `trials`, among those of this grid on `dataset`. It has its outputs
-    /// decoded to events.
+    /// error in `trials`, among those of this grid on `dataset`: the held-out error if they all have
+    /// one, and otherwise the training error. It has its outputs decoded to events.
     pub fn at_best(mut self, trials: &Records, dataset: &str) -> Result<Self> {
         let varied = self.template.varied();
         let own = |&row: &usize| {
             *trials.get(row, "model") == self.name.as_str().into()
                 && *trials.get(row, "dataset") == dataset.into()
         };
-        let mut settings = std::collections::BTreeMap::new();
-        for row in (0..trials.rows().len()).filter(own) {
-            let setting: Vec<&Cell> =
-                varied.iter().chain(&["layer"]).map(|name| trials.get(row, name)).collect();
-            let (errors, _) = settings.entry(format!("{setting:?}")).or_insert((Vec::new(), row));
-            errors.push(
-                ["train_nrmse", "validation_nrmse"]
-                    .iter()
-                    .find_map(|name| trials.get(row, name).number())
-                    .unwrap_or(f64::INFINITY),
-            );
-        }
-        let means = settings.into_values().map(|(errors, row)| (sor_eval::mean(errors), row));
+        let rows: Vec<usize> = (0..trials.rows().len()).filter(own).collect();
+        let filled =
+            |name: &str| rows.iter().filter(|&&row| *trials.get(row, name) != Cell::Null).count();
+        let column = criterion(rows.len() - filled("error"), filled);
+        let setting = |&row: &usize| {
+            format!(
+                "{:?}",
+                Vec::from_iter(varied.iter().chain(&["layer"]).map(|name| trials.get(row, name)))
+            )
+        };
+        let settings = crate::sweep::partition(rows.iter().copied(), setting);
+        let errors = |rows: &Vec<usize>| {
+            Vec::from_iter(
+                rows.iter().map(|&row| trials.get(row, column).number().unwrap_or(f64::NAN)),
+            )
+        };
         let lacking = || {
             Error::Spec(format!(
                 "the trials hold no point of the grid `{}` on the dataset `{dataset}`",
                 self.name
             ))
         };
-        let (_, best) = means
-            .filter(|(mean, _)| mean.is_finite())
-            .min_by(|a, b| a.0.total_cmp(&b.0))
-            .ok_or_else(lacking)?;
+        let best = settings[best_setting(settings.iter().map(errors)).ok_or_else(lacking)?][0];
         for slot in self.template.slots.iter_mut().filter(|slot| slot.name != "seed") {
             let found = trials.get(best, &slot.name);
             let is_best = |value: &&Value| {
@@ -198,7 +199,7 @@ impl Grid {
             slot.options =
                 vec![options(slot).iter().find(is_best).ok_or_else(lacking)?.clone()].into();
         }
-        self.recognition = self.recognition.or(Some(Recognition::default()));
+        self.recognition = self.recognition.or(Some(Decoding::default()));
         Ok(self)
     }
 }

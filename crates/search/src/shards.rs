@@ -5,7 +5,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sor_table::{Error, Kind, Provenance, Records, Result, Table};
+use sor_series::{Error, Records, Result};
+use sor_table::{Kind, Provenance, Table};
 
 /// Part `index` of `count`, counted from 1. It is written `2/8`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,7 +48,7 @@ impl From<Shard> for String {
     }
 }
 
-struct Part<'a> {
+struct ShardFile<'a> {
     path: &'a Path,
     shard: Shard,
     trials: Records,
@@ -56,12 +57,12 @@ struct Part<'a> {
 /// The trials of `paths` as one table. The shards of one sweep give just what the whole sweep
 /// would. Several sweeps may be joined, if each is complete.
 pub fn merge(paths: &[PathBuf]) -> Result<(Records, Provenance)> {
-    let mut sweeps: Vec<(Provenance, Vec<Part>)> = Vec::new();
+    let mut sweeps: Vec<(Provenance, Vec<ShardFile>)> = Vec::new();
     for path in paths {
         let (table, mut whole) = Table::open_own(path, &[Kind::Trials])?;
         let shard: Shard = whole.setting("shard", path)?;
         whole.settings["shard"] = json!(Shard::ALL);
-        let part = Part { path, shard, trials: Records::read(&table)? };
+        let part = ShardFile { path, shard, trials: table.records()? };
         match sweeps.iter_mut().find(|(other, _)| *other == whole) {
             Some((_, parts)) => parts.push(part),
             None => sweeps.push((whole, vec![part])),
@@ -100,7 +101,7 @@ pub fn merge(paths: &[PathBuf]) -> Result<(Records, Provenance)> {
     ))
 }
 
-fn check_complete(parts: &[Part], has_others: bool) -> Result<()> {
+fn check_complete(parts: &[ShardFile], has_others: bool) -> Result<()> {
     let first = &parts[0];
     for (index, part) in parts.iter().enumerate() {
         let shard = String::from(part.shard);

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use sor_train::spec::parse;
-use sor_train::{Error, Problem, Result, Spec, Task};
+use sor_train::{Error, Problem, Result, Spec};
 use toml::{Table, Value, toml};
 
 use crate::template::{Template, layers};
@@ -108,18 +108,9 @@ impl Space {
 
     /// The usual settings of one reservoir that suits `problem`.
     pub fn usual(problem: &Problem, seed: u64) -> Result<Self> {
-        if problem.task() == Task::Classify {
-            let bank = crate::candidates(problem, seed)?.pop().expect("there are candidates");
-            return Self::new(bank.spec.to_toml().parse().expect("a spec is TOML"));
-        }
-        let (seed, units) = (seed as i64, (problem.labelled_rows() / 10).clamp(20, 300) as i64);
-        Self::new(toml! {
-            seed = seed
-            [[layer]]
-            kind = "esn"
-            units = units
-            connectivity = 0.1
-        })
+        let mut document = problem.tuning_start()?;
+        document.insert("seed".into(), (seed as i64).into());
+        Self::new(document)
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -150,7 +141,8 @@ impl Space {
 }
 
 fn dimension(key: &str, options: &Value) -> std::result::Result<Dimension, String> {
-    const COUNTS: [&str; 10] = [
+    const COUNTS: [&str; 11] = [
+        "rows",
         "units",
         "epochs",
         "lattice_columns",

@@ -1,18 +1,15 @@
 //! Runs a grid. Trials share their lower layers, and their states and sums, where they can.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::json;
-use sor_eval::Decoder;
-use sor_table::{Cell, Dataset, Kind, Provenance, Records};
-use sor_train::{
-    Context, Problem, Reservoir, Result, Spec, Task, Trained, Variant, fit_variants, pretrain,
-    score_together,
-};
+use sor_eval::{Decoder, Metric};
+use sor_series::{Cell, Dataset, Records};
+use sor_table::{Kind, Provenance};
+use sor_train::{Context, Problem, Reservoir, Result, Spec, Trained, score_together};
 
-use crate::template::Place;
+use crate::template::Home;
 use crate::{Grid, Shard};
 
 /// Readout keys whose values can all be fitted from one pass.
@@ -20,7 +17,7 @@ const SHARING_KEYS: [&str; 3] = ["ridge", "layers", "input"];
 
 /// A dataset that a sweep runs on.
 #[derive(Debug)]
-pub struct Subject<'a> {
+pub struct Benchmark<'a> {
     /// What the trials call it.
     pub name: String,
     /// The training data and the task.
@@ -37,36 +34,40 @@ struct Group {
     points: Vec<usize>,
 }
 
-struct Run<'a> {
+struct Sweeper<'a> {
     grid: &'a Grid,
-    subjects: &'a [Subject<'a>],
+    subjects: &'a [Benchmark<'a>],
     context: &'a Context,
     silent: Context,
 }
 
 /// The trials of `shard`, in the grid's order. A trial that fails has its reason in `error`.
-pub fn sweep(grid: &Grid, subjects: &[Subject], shard: Shard, context: &Context) -> Records {
+pub fn sweep(
+    grid: &Grid,
+    subjects: &[Benchmark],
+    shard: Shard,
+    context: &Context,
+) -> Result<Records> {
     let groups: Vec<Group> = groups(grid, subjects.len())
         .into_iter()
         .skip(shard.index - 1)
         .step_by(shard.count)
         .collect();
     context.begin("sweeping", Some(groups.iter().map(|group| group.points.len()).sum()));
-    let run = Run { grid, subjects, context, silent: context.silent() };
+    let run = Sweeper { grid, subjects, context, silent: context.silent() };
     let mut rows = run.descend(&groups.iter().collect::<Vec<_>>(), 0, None);
     rows.sort_by_key(|(trial, _)| *trial);
 
     let mut columns = vec!["trial", "model", "dataset", "seed", "layer"];
     columns.extend(grid.template.varied());
-    columns.extend(["labelled_rows", "fitted_ridge", "train_nrmse", "validation_nrmse"]);
-    if subjects.iter().any(|subject| subject.test.is_some()) {
-        columns.extend(match subjects[0].problem.task() {
-            Task::Regress => &["test_nrmse", "test_nmse", "test_capacity"][..],
-            Task::Forecast { .. } => &["test_nrmse", "test_nmse", "test_mse"],
-            Task::Detect => &["test_nrmse", "test_f1", "test_accuracy"],
-            Task::Classify => &["test_nrmse", "test_accuracy"],
-        });
-    }
+    columns.extend(["labelled_rows", "fitted_ridge", "train_nrmse", "validation_nrmse", "loss"]);
+    let tested = subjects.iter().filter(|subject| subject.test.is_some()).take(1);
+    let tests = Vec::from_iter(
+        tested
+            .flat_map(|subject| subject.problem.task().test_metrics())
+            .map(|metric| format!("test_{metric}")),
+    );
+    columns.extend(tests.iter().map(String::as_str));
     if grid.recognition.is_some() {
         columns.extend([
             "threshold",
@@ -81,13 +82,13 @@ pub fn sweep(grid: &Grid, subjects: &[Subject], shard: Shard, context: &Context)
     columns.push("error");
     let mut trials = Records::with_columns(&columns);
     rows.into_iter().for_each(|(_, row)| trials.push(row));
-    trials
+    context.check().map(|()| trials)
 }
 
 /// What a file of these trials says about itself. `inputs` are the hashes of the data.
 pub fn sweep_provenance(
     grid: &Grid,
-    subjects: &[Subject],
+    subjects: &[Benchmark],
     shard: Shard,
     inputs: Vec<String>,
 ) -> Provenance {
@@ -111,7 +112,7 @@ pub fn sweep_provenance(
 }
 
 /// `items` by `key`, in the order that each key first appears.
-fn partition<T, K: std::hash::Hash + Eq>(
+pub(crate) fn partition<T, K: std::hash::Hash + Eq>(
     items: impl Iterator<Item = T>,
     key: impl Fn(&T) -> K,
 ) -> Vec<Vec<T>> {
@@ -125,13 +126,13 @@ fn partition<T, K: std::hash::Hash + Eq>(
 }
 
 /// The places in their lists of those slots of `point` that pass `counts`.
-fn key(grid: &Grid, point: usize, counts: impl Fn(Place, &str) -> bool) -> Vec<usize> {
+fn key(grid: &Grid, point: usize, counts: impl Fn(Home, &str) -> bool) -> Vec<usize> {
     let slots = grid.template.slots.iter().zip(grid.indices(point));
     slots.filter(|(slot, _)| counts(slot.place, &slot.key)).map(|(_, index)| index).collect()
 }
 
 fn groups(grid: &Grid, subjects: usize) -> Vec<Group> {
-    let separates = |place, key: &str| place != Place::Readout || !SHARING_KEYS.contains(&key);
+    let separates = |place, key: &str| place != Home::Readout || !SHARING_KEYS.contains(&key);
     let parts = partition(0..grid.points(), |&point| key(grid, point, separates));
     (0..subjects)
         .flat_map(|subject| {
@@ -140,7 +141,7 @@ fn groups(grid: &Grid, subjects: usize) -> Vec<Group> {
         .collect()
 }
 
-impl Run<'_> {
+impl Sweeper<'_> {
     /// Runs `groups`, which agree on their first `table` layer tables. `earlier` holds those layers.
     fn descend(
         &self,
@@ -149,21 +150,20 @@ impl Run<'_> {
         earlier: Option<&Reservoir>,
     ) -> Vec<(usize, Row)> {
         let so_far = |group: &&Group| {
-            (
-                group.subject,
-                key(self.grid, group.points[0], |place, _| place <= Place::Layer(table)),
-            )
+            (group.subject, key(self.grid, group.points[0], |place, _| place <= Home::Layer(table)))
         };
         let run = |family: Vec<&Group>| {
             let spec = self
                 .grid
                 .spec(family[0].points[0])
                 .ok()
-                .filter(|spec| family.len() > 1 && table < spec.tables.len());
+                .filter(|spec| family.len() > 1 && table < spec.layers.len());
             let lower =
-                spec.and_then(|spec| spec.with(|fields| fields.tables.truncate(table + 1)).ok());
+                spec.and_then(|spec| spec.with(|fields| fields.layers.truncate(table + 1)).ok());
             match lower.and_then(|lower| {
-                pretrain(&self.subjects[family[0].subject].problem, &lower, earlier, &self.silent)
+                self.subjects[family[0].subject]
+                    .problem
+                    .pretrain(&lower, earlier, &self.silent)
                     .ok()
             }) {
                 Some(lower) => self.descend(&family, table + 1, Some(&lower)),
@@ -183,15 +183,12 @@ impl Run<'_> {
         let subject = &self.subjects[group.subject];
         let specs: Vec<Result<Spec>> =
             group.points.iter().map(|&point| self.grid.spec(point)).collect();
-        let variants: Vec<Variant> =
-            specs.iter().flatten().flat_map(|spec| Variant::all_of(spec)).collect();
-        let outcomes = specs
-            .iter()
-            .flatten()
-            .next()
-            .map_or(Ok(Vec::new()), |spec| self.outcomes(subject, spec, &variants, earlier));
-        let mut outcomes =
-            outcomes.unwrap_or_else(|error| vec![Err(error); variants.len()]).into_iter();
+        let valid: Vec<&Spec> = specs.iter().flatten().collect();
+        let count = valid.iter().map(|spec| spec.tops().count()).sum();
+        let mut outcomes = self
+            .outcomes(subject, &valid, earlier)
+            .unwrap_or_else(|error| vec![Err(error); count])
+            .into_iter();
 
         let mut rows = Vec::new();
         for (&point, spec) in group.points.iter().zip(&specs) {
@@ -215,11 +212,7 @@ impl Run<'_> {
             ]);
             about.extend(self.grid.template.cells(&self.grid.values(point)));
             let results: Vec<(Option<usize>, Result<Row>)> = match spec {
-                Ok(spec) => Variant::all_of(spec)
-                    .iter()
-                    .map(|variant| Some(variant.top))
-                    .zip(&mut outcomes)
-                    .collect(),
+                Ok(spec) => spec.tops().map(Some).zip(&mut outcomes).collect(),
                 Err(error) => vec![(None, Err(error.clone()))],
             };
             for (layer, result) in results {
@@ -237,14 +230,28 @@ impl Run<'_> {
 
     fn outcomes(
         &self,
-        subject: &Subject,
-        spec: &Spec,
-        variants: &[Variant],
+        subject: &Benchmark,
+        specs: &[&Spec],
         earlier: Option<&Reservoir>,
     ) -> Result<Vec<Result<Row>>> {
-        sor_train::check_size(&subject.problem, spec)?;
-        let reservoir = Arc::new(pretrain(&subject.problem, spec, earlier, &self.silent)?);
-        let trained = fit_variants(&subject.problem, &reservoir, variants, false, &self.silent)?;
+        let (problem, checks) = (
+            &subject.problem,
+            Vec::from_iter(specs.iter().map(|spec| subject.problem.check(spec))),
+        );
+        let Some(first) = checks.iter().position(Result::is_ok) else {
+            return Ok(specs
+                .iter()
+                .zip(checks)
+                .flat_map(|(spec, check)| {
+                    spec.tops().map(move |_| check.clone().map(|()| Row::new()))
+                })
+                .collect());
+        };
+        let trained = problem.fit_together(
+            &problem.pretrain(specs[first], earlier, &self.silent)?,
+            specs,
+            &self.silent,
+        )?;
         let models: Vec<_> = trained.iter().flatten().map(|trained| &trained.model).collect();
         let scores =
             subject.test.map(|test| score_together(&models, test, &self.silent)).transpose()?;
@@ -252,18 +259,21 @@ impl Run<'_> {
         let row = |trained: &Result<Trained>| {
             let trained = trained.as_ref().map_err(Clone::clone)?;
             let mut row = named([
-                ("labelled_rows", subject.problem.labelled_rows().into()),
-                ("fitted_ridge", trained.model.ridge().into()),
-                ("train_nrmse", trained.train.get("nrmse").into()),
-                ("validation_nrmse", trained.validation.get("nrmse").into()),
+                ("labelled_rows", subject.problem.survey.labelled_rows().into()),
+                ("fitted_ridge", trained.model.members[0].readout.spec.ridge.into()),
+                ("train_nrmse", trained.train.get(Metric::Nrmse).into()),
+                ("validation_nrmse", trained.score(Metric::Nrmse).into()),
+                ("loss", trained.loss().into()),
             ]);
-            row.extend(
-                scores
-                    .next()
-                    .into_iter()
-                    .flat_map(|scores| scores.0)
-                    .map(|(name, value)| (format!("test_{name}"), value.into())),
-            );
+            if let Some(scores) = scores.next() {
+                row.extend(
+                    problem
+                        .task()
+                        .test_metrics()
+                        .iter()
+                        .map(|&metric| (format!("test_{metric}"), scores.get(metric).into())),
+                );
+            }
             row.extend(self.recognition(subject, trained)?);
             if let Some((free, test)) = self.grid.free_run.zip(subject.test) {
                 let error = trained.model.free_run_error(
@@ -278,7 +288,7 @@ impl Run<'_> {
         Ok(trained.iter().map(row).collect())
     }
 
-    fn recognition(&self, subject: &Subject, trained: &Trained) -> Result<Row> {
+    fn recognition(&self, subject: &Benchmark, trained: &Trained) -> Result<Row> {
         let Some(settings) = self.grid.recognition else { return Ok(Vec::new()) };
 
         let training = trained.model.record(subject.problem.dataset(), &self.silent)?;

@@ -1,13 +1,14 @@
 //! A spec with some of its values left open.
 
-use sor_table::Cell;
+use sor_series::Cell;
 use sor_train::{Result, Spec};
 use toml::{Table, Value};
 
 /// The table that a key lies in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Place {
+pub(crate) enum Home {
     Top,
+    History,
     Layer(usize),
     Readout,
 }
@@ -15,7 +16,7 @@ pub(crate) enum Place {
 /// A key whose value is open.
 #[derive(Clone, Debug)]
 pub(crate) struct Slot {
-    pub place: Place,
+    pub place: Home,
     pub key: String,
     /// Its column among the trials: the key, after `layer2_` or the like if there are several tables.
     pub name: String,
@@ -26,7 +27,7 @@ pub(crate) struct Slot {
 #[derive(Clone, Debug)]
 pub(crate) struct Template {
     pub document: Table,
-    /// Top-level keys first, then layers from the bottom, then the readout.
+    /// Top-level keys first, then the history, then layers from the bottom, then the readout.
     pub slots: Vec<Slot>,
 }
 
@@ -39,11 +40,12 @@ pub(crate) fn layers(document: &mut Table) -> impl Iterator<Item = &mut Table> {
         .filter_map(Value::as_table_mut)
 }
 
-fn table_at(document: &mut Table, place: Place) -> Option<&mut Table> {
+fn table_at(document: &mut Table, place: Home) -> Option<&mut Table> {
     match place {
-        Place::Top => Some(document),
-        Place::Layer(index) => document.get_mut("layer")?.get_mut(index)?.as_table_mut(),
-        Place::Readout => document.get_mut("readout")?.as_table_mut(),
+        Home::Top => Some(document),
+        Home::Layer(index) => document.get_mut("layer")?.get_mut(index)?.as_table_mut(),
+        Home::History => document.get_mut("history")?.as_table_mut(),
+        Home::Readout => document.get_mut("readout")?.as_table_mut(),
     }
 }
 
@@ -52,15 +54,20 @@ impl Template {
     pub fn new(mut document: Table, is_open: impl Fn(&Value) -> bool) -> Self {
         let tables = layers(&mut document).count();
         let mut slots = Vec::new();
-        for place in
-            [Place::Top].into_iter().chain((0..tables).map(Place::Layer)).chain([Place::Readout])
+        for place in [Home::Top, Home::History]
+            .into_iter()
+            .chain((0..tables).map(Home::Layer))
+            .chain([Home::Readout])
         {
             for (key, value) in
                 table_at(&mut document, place).into_iter().flat_map(|table| table.iter())
             {
                 let name = match place {
-                    Place::Top if key == "layer" || key == "readout" => continue,
-                    Place::Layer(index) if tables > 1 => format!("layer{}_{key}", index + 1),
+                    Home::Top if ["layer", "history", "readout"].contains(&key.as_str()) => {
+                        continue;
+                    }
+                    Home::History => format!("history_{key}"),
+                    Home::Layer(index) if tables > 1 => format!("layer{}_{key}", index + 1),
                     _ => key.clone(),
                 };
                 slots.extend(is_open(value).then(|| Slot {

@@ -7,8 +7,10 @@ use std::sync::{Mutex, PoisonError};
 use cmaes::{CMAESOptions, DVector};
 use rayon::prelude::*;
 use serde_json::json;
-use sor_table::{Cell, Kind, Output, Provenance, Records, Table};
-use sor_train::{Context, Error, Problem, Result, Spec, Trained, validate};
+use sor_eval::best_setting;
+use sor_series::{Cell, Records};
+use sor_table::{Kind, Output, Provenance, Table, Writer};
+use sor_train::{Context, Error, Problem, Result, Spec, Trained};
 
 use crate::sweep::named;
 use crate::{Shard, Space};
@@ -73,7 +75,7 @@ pub fn tune(
 ) -> Result<Tuned> {
     let (size, centre) = (space.size(), vec![0.5; space.size()]);
     let first = space.spec(&centre)?;
-    sor_train::check_size(problem, &first)?;
+    problem.check(&first)?;
     let settings = json!({
         "space": space.template.document,
         "spec": first,
@@ -125,13 +127,13 @@ pub fn tune(
         current().0 = seed(offset);
         // The budget ends the search, whatever the optimizer makes of its progress.
         let _ = optimizer.next_parallel();
+        context.check()?;
         let mut new = std::mem::take(&mut current().1);
         new.sort_by(|a: &Trial, b: &Trial| a.point[0].total_cmp(&b.point[0]));
         trials.extend(new);
         if let Some(journal) = journal.filter(|_| trials.len() > search.known.len()) {
-            search
-                .records(&trials, &[])
-                .write(Output::create(&journal.path)?, provenance.clone())?;
+            Writer::new(Output::create(&journal.path)?, provenance.clone())
+                .finish_with(&search.records(&trials, &[]))?;
         }
     }
 
@@ -149,13 +151,12 @@ pub fn tune(
         .collect();
     let rechecks: Vec<Trial> =
         fresh.into_par_iter().map(|(point, seed)| search.trial(point.clone(), seed)).collect();
-    let total = |trials: &[Trial]| trials.iter().map(Trial::loss).sum::<f64>();
-    let best = rechecks.chunks(RECHECKS as usize).min_by(|a, b| total(a).total_cmp(&total(b)));
-    let best = best
-        .and_then(|seeds| seeds.iter().min_by(|a, b| a.loss().total_cmp(&b.loss())))
-        .expect("at least one trial");
+    let seeds: Vec<&[Trial]> = rechecks.chunks(RECHECKS as usize).collect();
+    let seeds =
+        seeds[best_setting(seeds.iter().map(|own| own.iter().map(Trial::loss))).unwrap_or(0)];
+    let best = &seeds[best_setting(seeds.iter().map(|trial| [trial.loss()])).unwrap_or(0)];
     let spec = search.spec(&best.point, best.seed)?;
-    let trained = validate(problem, &spec, context)?;
+    let trained = problem.validate(&spec, None, context)?;
     let resumed = trials
         .iter()
         .filter(|trial| search.known.contains_key(&search.key_of(&trial.point, trial.seed)))
@@ -182,8 +183,9 @@ impl Search<'_> {
 
     fn trial(&self, point: Vec<f64>, seed: u64) -> Trial {
         let run = || {
-            validate(self.problem, &self.spec(&point, seed)?, &self.context.silent())
-                .map(|trained| trained.loss)
+            self.problem
+                .validate(&self.spec(&point, seed)?, None, &self.context.silent())
+                .map(|trained| trained.loss())
         };
         let loss = match self.known.get(&self.key_of(&point, seed)).copied().map_or_else(run, Ok) {
             Ok(loss) if loss.is_nan() => Err("there is too little data to validate on".into()),
@@ -195,7 +197,7 @@ impl Search<'_> {
 
     fn read(&self, journal: &Journal, provenance: &Provenance) -> Option<HashMap<String, f64>> {
         let (table, found) = Table::open_own(&journal.path, &[Kind::Trials]).ok()?;
-        let trials = Records::read(&table).ok().filter(|_| found == *provenance)?;
+        let trials = table.records().ok().filter(|_| found == *provenance)?;
         let entry = |row: usize| {
             let cells = self
                 .space
@@ -215,7 +217,7 @@ impl Search<'_> {
             .iter()
             .map(|trial| ("search", trial))
             .chain(rechecks.iter().map(|trial| ("recheck", trial)));
-        let dataset = sor_table::short_name(self.problem.dataset().path());
+        let dataset = sor_table::short_name(self.problem.dataset().name());
         for (index, (stage, trial)) in staged.enumerate() {
             let depth = self.space.spec(&trial.point).ok().map(|spec| spec.depth());
             let about = [

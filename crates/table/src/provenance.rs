@@ -11,11 +11,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::error::InFile;
-use crate::{Error, Result};
+use crate::{Error, InFile, Result};
 
 /// The version of the file formats that this program writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// What a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +51,8 @@ impl fmt::Display for Kind {
 pub struct Provenance {
     /// What the file holds.
     pub kind: Kind,
+    /// The version of its format.
+    pub format: u32,
     /// The version of the program that wrote it.
     pub program: String,
     /// The settings that made it, with every default filled in.
@@ -63,13 +64,34 @@ pub struct Provenance {
 impl Provenance {
     /// The provenance of a file that this program is about to write.
     pub fn new(kind: Kind, settings: Value, inputs: Vec<String>) -> Self {
-        Self { kind, program: env!("CARGO_PKG_VERSION").into(), settings, inputs }
+        Self {
+            kind,
+            format: FORMAT_VERSION,
+            program: env!("CARGO_PKG_VERSION").into(),
+            settings,
+            inputs,
+        }
     }
 
     /// The setting `key` of the file at `path`. An absent key counts as null.
     pub fn setting<T: DeserializeOwned>(&self, key: &str, path: &Path) -> Result<T> {
         T::deserialize(&self.settings[key])
             .map_err(|cause| Error::new(path, format_args!("its `{key}` is not valid: {cause}")))
+    }
+
+    /// `found`, if it names one of `kinds`.
+    pub(crate) fn expect<'a>(
+        found: Option<&'a Self>,
+        kinds: &[Kind],
+        path: &Path,
+    ) -> Result<&'a Self> {
+        let wanted = kinds.iter().map(Kind::to_string).collect::<Vec<_>>().join(" or ");
+        let cause = match found {
+            Some(provenance) if kinds.contains(&provenance.kind) => return Ok(provenance),
+            Some(other) => format!("is a {} file, where a {wanted} file is needed", other.kind),
+            None => format!("is not a {wanted} file that sor wrote"),
+        };
+        Err(Error::new(path, cause))
     }
 
     pub(crate) fn to_pairs(&self) -> Vec<KeyValue> {
@@ -89,16 +111,17 @@ impl Provenance {
         let get = |key: &str| pairs.iter().find(|pair| pair.key == key)?.value.as_deref();
         let Some(kind) = get("sor.kind") else { return Ok(None) };
         let version = get("sor.format_version").unwrap_or("none");
-        if !version.parse().is_ok_and(|version| (1..=FORMAT_VERSION).contains(&version)) {
+        let Ok(format @ 1..=FORMAT_VERSION) = version.parse() else {
             let cause = format_args!(
                 "has format version {version}, and this sor reads up to version {FORMAT_VERSION}; \
                  install a newer sor"
             );
             return Err(Error::new(path, cause));
-        }
+        };
         let parse = || {
             Ok(Some(Self {
                 kind: serde_json::from_value(kind.into())?,
+                format,
                 program: get("sor.version").unwrap_or_default().into(),
                 settings: serde_json::from_str(get("sor.settings").unwrap_or_default())?,
                 inputs: serde_json::from_str(get("sor.inputs").unwrap_or_default())?,
@@ -115,10 +138,10 @@ pub fn short_name(path: &Path) -> String {
     path.file_prefix().unwrap_or(path.as_os_str()).to_string_lossy().into()
 }
 
-/// The SHA-256 of a file, or of a folder's Parquet parts one after the other, in hexadecimal.
+/// The SHA-256 of a file, or of a folder's data files one after the other, in hexadecimal.
 pub fn hash_file(path: &Path) -> Result<String> {
     let mut hash = Sha256::new();
-    for part in crate::read::parts(path)? {
+    for part in crate::read::files(path)? {
         let mut reader = BufReader::with_capacity(1 << 16, File::open(&part).in_file(&part)?);
         while let bytes @ [_, ..] = reader.fill_buf().in_file(&part)? {
             hash.update(bytes);

@@ -1,11 +1,13 @@
 //! Whether a reservoir is healthy on some data.
 
 use ndarray::aview1;
-use sor_reservoir::{Activation, Body, Filter, Layer};
-use sor_table::{Cell, Chunk, Dataset, Records};
+use sor_reservoir::{Activation, Body, Filter, Layer, Real};
+use sor_series::{Cell, Chunk, Dataset, Records};
 
-use crate::pass::Windows;
-use crate::problem::{Moments, Summary};
+use crate::running::{Running, nodes_of};
+use crate::survey::{Moments, Summary};
+use crate::transform::Inputs;
+use crate::windows::Windows;
 use crate::{Context, Reservoir, Result};
 
 /// The rows, from the start of the data, that are looked at.
@@ -36,6 +38,15 @@ struct Watch<'a> {
 /// reservoir is `per_column`. The result has the columns `layer`, `unit`, `measure`, `target` and
 /// `value`, with no unit for a figure of a whole layer.
 pub fn diagnose(reservoir: &Reservoir, dataset: &Dataset, context: &Context) -> Result<Records> {
+    reservoir.check_inputs(dataset)?;
+    with_precision!(reservoir.spec, examine(reservoir, dataset, context))
+}
+
+fn examine<T: Real>(
+    reservoir: &Reservoir,
+    dataset: &Dataset,
+    context: &Context,
+) -> Result<Records> {
     let mut records = Records::with_columns(&["layer", "unit", "measure", "target", "value"]);
     let Some(window) = Windows::new(dataset, EXAMINED_ROWS, 0).next()? else { return Ok(records) };
     let (chunk, stack) = (&window.chunk, &reservoir.stack);
@@ -46,14 +57,13 @@ pub fn diagnose(reservoir: &Reservoir, dataset: &Dataset, context: &Context) -> 
     let mut watches: Vec<_> = stack.layers.iter().map(watch).collect();
 
     // A second run is set back to zero now and then, and watched until it rejoins the first.
-    let mut run = reservoir.engine(&layers, reservoir.channels()[..1].to_vec(), context);
-    let mut rerun = run.fork();
+    let mut run =
+        Running::<T>::new(reservoir, None, context, |network| vec![nodes_of(network, layers)]);
+    run.channels = run.channels[..1].into();
+    let mut rerun = run.clone();
     let (mut states, mut restates, mut since) = (Vec::new(), Vec::new(), None);
     context.begin("examining", Some(chunk.rows()));
     for (row, &step) in chunk.steps().iter().enumerate() {
-        if step == 0 {
-            run.restart();
-        }
         let waited_out = since.is_some_and(|since| row - since >= PATIENCE);
         if step == 0 || waited_out || watches.iter().all(|watch| watch.has_forgotten) {
             for watch in watches
@@ -65,12 +75,12 @@ pub fn diagnose(reservoir: &Reservoir, dataset: &Dataset, context: &Context) -> 
             since = None;
         }
         if since.is_none() && step % 200 == 10 {
-            rerun.restart();
+            rerun.forget();
             watches.iter_mut().for_each(|watch| watch.has_forgotten = false);
             since = Some(row);
         }
         for (engine, values) in [(&mut run, &mut states), (&mut rerun, &mut restates)] {
-            engine.step(reservoir, chunk.inputs.row(row).as_slice().expect("row-major"));
+            engine.step(&Inputs::of(chunk, &[]).from(row));
             values.clear();
             engine.read(0, values);
         }
@@ -120,7 +130,7 @@ impl<'a> Watch<'a> {
         let part = &self.layer.parts[0];
         let Body::Sor(sor) = &part.body else { return };
         for (x, wins) in x.chunks(sor.v.nrows()).zip(self.wins.chunks_mut(sor.v.nrows())) {
-            let (wins, targets) = &mut wins[crate::score::decide(x, &[])];
+            let (wins, targets) = &mut wins[crate::task::highest(x)];
             *wins += 1;
             targets
                 .iter_mut()

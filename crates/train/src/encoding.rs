@@ -1,177 +1,139 @@
-//! A task's targets as the numbers that a readout should give. This is all that tasks differ in.
+//! Targets as the numbers that a readout should give. Each task picks one of these forms.
 
 use std::ops::Range;
-use std::sync::OnceLock;
 
-use sor_reservoir::Isa;
-use sor_table::Chunk;
+use ndarray::{ArcArray2, Array2};
+use serde::{Deserialize, Serialize};
+use sor_series::Chunk;
 
-use crate::{Error, Problem, Reservoir, Result, Task, limits};
+use crate::limits;
 
 /// Stands for a row with no label. A label that the model never saw is the number of its classes.
 pub(crate) const UNLABELLED: usize = usize::MAX;
 
-/// An output of the readout: its column among the model's outputs, its mean and its scale.
-pub(crate) type Place = (usize, f64, f64);
-
 /// How a model's outputs relate to its targets.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Encoding {
-    pub task: Task,
-    pub targets: Vec<String>,
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Encoding {
+    /// An output per numeric target.
+    Values(Vec<Scaling>),
     /// An output per class, which is 1 for that class and 0 for the rest.
-    pub classes: Vec<String>,
-    /// Whether the classes came from a column of numbers, and go back into one.
-    pub numbered_classes: bool,
-    /// A numeric target is `mean + scale * output`.
-    pub mean: Vec<f64>,
-    pub scale: Vec<f64>,
-    /// For a forecast, the input that each target is.
-    pub fed_back: Vec<usize>,
-    pub per_column: bool,
-    pub relative: bool,
+    Classes {
+        /// The classes.
+        names: Vec<String>,
+        /// Whether they came from a column of numbers, and go back into one.
+        numbered: bool,
+    },
+    /// The next values of some inputs: all of them one step ahead, then all two, and so on.
+    Future {
+        /// Those inputs.
+        inputs: Vec<usize>,
+        /// How many steps.
+        horizon: usize,
+        /// The periods of the data in steps, shortest first.
+        seasons: Vec<usize>,
+    },
+}
+
+/// A target is `mean + scale * output`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Scaling {
+    /// What an output of 0 stands for.
+    pub mean: f64,
+    /// What an output of 1 adds to that.
+    pub scale: f64,
+}
+
+/// One output of a readout.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Output {
+    /// Its place among the outputs of the whole model.
+    pub column: usize,
+    /// The target or class that it is for, and the steps from its row to that target's.
+    pub target: usize,
+    pub ahead: usize,
 }
 
 impl Encoding {
-    pub fn new(problem: &Problem, reservoir: &Reservoir) -> Result<Self> {
-        let (task, per_column) = (problem.task, reservoir.spec.per_column);
-        if (per_column || reservoir.spec.readout.relative) && task.horizon() == 0 {
-            return Err(Error::Spec(
-                "`per_column` and `readout.relative` are for forecasts alone".into(),
-            ));
-        }
-        let targets = problem.target_names().to_vec();
-        let fed_back = Self::fed_back(task, &targets, &reservoir.roles.inputs)
-            .map_err(|cause| Error::data(problem.dataset, cause))?;
-        let summaries = match task {
-            Task::Regress => problem.targets.clone(),
-            _ => fed_back.iter().map(|&input| reservoir.inputs[input]).collect(),
-        };
-        let is_whole = |class: &String| class.parse::<i64>().is_ok_and(|n| n.to_string() == *class);
-        let encoding = Self {
-            task,
-            targets,
-            classes: if task.has_labels() { problem.classes.clone() } else { Vec::new() },
-            numbered_classes: problem.dataset.has_numeric_target()
-                && problem.classes.iter().all(is_whole),
-            mean: summaries.iter().map(|target| target.mean).collect(),
-            scale: summaries.iter().map(|target| target.scale()).collect(),
-            fed_back,
-            per_column,
-            relative: reservoir.spec.readout.relative,
-        };
-        encoding.check_size().map_err(|cause| Error::data(problem.dataset, cause))?;
-        Ok(encoding)
-    }
-
-    pub fn fed_back(
-        task: Task,
-        targets: &[String],
-        inputs: &[String],
-    ) -> std::result::Result<Vec<usize>, String> {
-        let input = |target| {
-            inputs
-                .iter()
-                .position(|input| input == target)
-                .ok_or_else(|| format!("the forecast's target {target:?} is not among the inputs"))
-        };
-        targets.iter().filter(|_| task.horizon() > 0).map(input).collect()
-    }
-
-    pub fn check_size(&self) -> std::result::Result<(), String> {
-        let ahead = self.task.horizon().max(1) as f64;
-        let sizes = [
-            (self.targets_of(0).len(), limits::OUTPUTS),
-            (self.mean.len(), limits::OUTPUTS_PER_COLUMN),
-        ];
-        match sizes
-            .map(|(targets, limit)| (ahead * targets as f64, limit))
-            .into_iter()
-            .find(|(outputs, limit)| *outputs > *limit as f64)
-        {
-            None => Ok(()),
-            Some((outputs, limit)) => {
-                let need = limits::would_need(outputs * 8.0 * 4096.0);
-                Err(format!(
-                    "the targets times the horizon make {outputs} outputs, and the limit is {limit}; {need}"
-                ))
-            }
+    /// The numeric targets, or the classes.
+    pub fn targets(&self) -> usize {
+        match self {
+            Self::Values(targets) => targets.len(),
+            Self::Classes { names, .. } => names.len(),
+            Self::Future { inputs, .. } => inputs.len(),
         }
     }
 
-    /// The input columns of each run of the stack.
-    pub fn channels(&self, reservoir: &Reservoir) -> Vec<Range<usize>> {
-        match self.per_column {
-            true => self.fed_back.iter().map(|&input| input..input + 1).collect(),
-            false => reservoir.channels(),
+    /// The steps from a row to each row that holds targets of its own.
+    pub(crate) fn aheads(&self) -> Range<usize> {
+        match self {
+            Self::Values(_) | Self::Classes { .. } => 0..1,
+            Self::Future { horizon, .. } => 1..horizon + 1,
         }
     }
 
-    /// The numeric targets that a channel's outputs are for.
-    pub fn targets_of(&self, channel: usize) -> Range<usize> {
-        if self.per_column { channel..channel + 1 } else { 0..self.mean.len() }
+    /// The rows after a row that its targets reach into.
+    pub(crate) fn lookahead(&self) -> usize {
+        self.aheads().end - 1
     }
 
-    /// The outputs of the readout: classes, or a channel's targets for each step of the horizon.
-    pub fn outputs(&self) -> usize {
-        self.classes.len() + self.task.horizon().max(1) * self.targets_of(0).len()
-    }
-
-    /// The outputs of the whole model: those of all its channels.
+    /// The outputs of the whole model.
     pub fn columns(&self) -> usize {
-        self.classes.len() + self.task.horizon().max(1) * self.mean.len()
+        self.aheads().len() * self.targets()
     }
 
-    /// The place of each output of `channel`.
-    pub fn places(&self, channel: usize) -> Vec<Place> {
-        let classes = (0..self.classes.len()).map(|class| (class, 0.0, 1.0));
-        let place = move |ahead: usize, k: usize| {
-            (ahead * self.mean.len() + k, self.mean[k], self.scale[k])
+    /// The outputs for some of the targets.
+    pub(crate) fn outputs(&self, targets: Range<usize>) -> Vec<Output> {
+        let of = |(step, ahead): (usize, usize)| {
+            targets.clone().map(move |target| Output {
+                column: step * self.targets() + target,
+                target,
+                ahead,
+            })
         };
-        let ahead = 0..self.task.horizon().max(1);
-        classes
-            .chain(ahead.flat_map(|ahead| self.targets_of(channel).map(move |k| place(ahead, k))))
-            .collect()
+        self.aheads().enumerate().flat_map(of).collect()
     }
 
-    /// The class of each row. A label that is no class is tried in any letter case, and then as
-    /// another word for true or false.
-    pub fn codes(&self, chunk: &Chunk) -> Vec<usize> {
-        let find = |label: &str| {
-            let exact = self.classes.iter().position(|class| class == label);
-            let alike = || self.classes.iter().position(|class| class.eq_ignore_ascii_case(label));
-            let synonym = || {
-                let is_in = |words: &[&str], label: &str| {
-                    words.iter().any(|word| word.eq_ignore_ascii_case(label))
-                };
-                let words = [["0", "false", "no"], ["1", "true", "yes"]]
-                    .into_iter()
-                    .find(|words| is_in(words, label))?;
-                self.classes.iter().position(|class| is_in(&words, class))
+    /// Refuses more outputs than a readout, or with `per_column` a whole model, may have.
+    pub(crate) fn check_size(&self, per_column: bool) -> Result<(), String> {
+        let steps = self.aheads().len() as f64;
+        let all = steps * self.targets() as f64;
+        let sizes = [
+            (if per_column { steps } else { all }, limits::OUTPUTS),
+            (all, limits::OUTPUTS_PER_COLUMN),
+        ];
+        sizes.into_iter().find(|&(outputs, limit)| outputs > limit as f64).map_or(Ok(()), |(outputs, limit)| {
+            let need = limits::would_need(outputs * 8.0 * 4096.0);
+            Err(format!("the targets times the horizon make {outputs} outputs, and the limit is {limit}; {need}"))
+        })
+    }
+}
+
+/// The class of each row. A label that is no class is tried in any letter case, and then as another
+/// word for true or false.
+pub(crate) fn codes(classes: &[String], chunk: &Chunk) -> Vec<usize> {
+    let find = |label: &str| {
+        let exact = classes.iter().position(|class| class == label);
+        let alike = || classes.iter().position(|class| class.eq_ignore_ascii_case(label));
+        let synonym = || {
+            let is_in = |words: &[&str], label: &str| {
+                words.iter().any(|word| word.eq_ignore_ascii_case(label))
             };
-            exact.or_else(alike).or_else(synonym).unwrap_or(self.classes.len())
+            let words = [["0", "false", "no"], ["1", "true", "yes"]]
+                .into_iter()
+                .find(|words| is_in(words, label))?;
+            classes.iter().position(|class| is_in(&words, class))
         };
-        let mut last = (None, UNLABELLED);
-        let code = |row| {
-            if chunk.label(row) != last.0 {
-                last = (chunk.label(row), chunk.label(row).map_or(UNLABELLED, find));
-            }
-            last.1
-        };
-        (0..if self.classes.is_empty() { 0 } else { chunk.rows() }).map(code).collect()
-    }
-
-    /// The numeric targets of `chunk`. A forecast of a dataset with none takes them from the inputs.
-    pub fn values(&self, chunk: &Chunk) -> ndarray::ArcArray2<f64> {
-        match chunk.targets.ncols() {
-            0 if !self.fed_back.is_empty() => {
-                let value = |(row, k): (usize, usize)| chunk.inputs[[row, self.fed_back[k]]];
-                ndarray::ArcArray2::from_shape_fn((chunk.rows(), self.fed_back.len()), value)
-            }
-            0 => ndarray::ArcArray2::from_elem((chunk.rows(), self.mean.len()), f64::NAN),
-            _ => chunk.targets.clone(),
+        exact.or_else(alike).or_else(synonym).unwrap_or(classes.len())
+    };
+    let mut last = (None, UNLABELLED);
+    let code = |row| {
+        if chunk.label(row) != last.0 {
+            last = (chunk.label(row), chunk.label(row).map_or(UNLABELLED, find));
         }
-    }
+        last.1
+    };
+    (0..chunk.rows()).map(code).collect()
 }
 
 /// Whether the row that comes `ahead` rows after `row` is in the same sequence.
@@ -181,135 +143,126 @@ pub(crate) fn is_in_sequence(steps: &[usize], row: usize, ahead: usize) -> bool 
 }
 
 /// The targets of a window's rows.
-pub(crate) struct Truth<'a> {
-    pub encoding: &'a Encoding,
-    pub isa: Isa,
-    pub steps: &'a [usize],
-    pub codes: Vec<usize>,
-    values: ndarray::ArcArray2<f64>,
-    inputs: ndarray::ArrayView2<'a, f64>,
-    complete: OnceLock<bool>,
+pub(crate) struct Targets<'a> {
+    steps: &'a [usize],
+    aheads: Range<usize>,
+    pub known: Known,
 }
 
-impl<'a> Truth<'a> {
-    pub fn new(encoding: &'a Encoding, chunk: &'a Chunk, isa: Isa) -> Self {
-        Self {
-            isa,
-            encoding,
-            steps: chunk.steps(),
-            codes: encoding.codes(chunk),
-            values: encoding.values(chunk),
-            inputs: chunk.inputs.view(),
-            complete: OnceLock::new(),
-        }
+pub(crate) enum Known {
+    /// Target k is in `columns[k]` of `values`.
+    Numbers {
+        values: ArcArray2<f64>,
+        columns: Vec<usize>,
+        is_complete: bool,
+    },
+    Codes {
+        codes: Vec<usize>,
+        classes: usize,
+    },
+}
+
+impl<'a> Targets<'a> {
+    pub fn new(encoding: &Encoding, chunk: &'a Chunk) -> Self {
+        let numbers = |values: ArcArray2<f64>, columns| Known::Numbers {
+            is_complete: !values.sum().is_nan(),
+            values,
+            columns,
+        };
+        let known = match encoding {
+            Encoding::Values(all) if chunk.targets.ncols() == 0 => {
+                numbers(ArcArray2::from_elem((chunk.rows(), 1), f64::NAN), vec![0; all.len()])
+            }
+            Encoding::Values(all) => numbers(chunk.targets.clone(), (0..all.len()).collect()),
+            Encoding::Future { inputs, .. } => numbers(chunk.inputs.clone(), inputs.clone()),
+            Encoding::Classes { names, .. } => {
+                Known::Codes { codes: codes(names, chunk), classes: names.len() }
+            }
+        };
+        Self { steps: chunk.steps(), aheads: encoding.aheads(), known }
     }
 
-    /// Whether no numeric target is missing.
-    fn is_complete(&self) -> bool {
-        *self.complete.get_or_init(|| !self.values.sum().is_nan())
+    /// Whether every row can be fitted.
+    pub fn are_all_known(&self) -> bool {
+        self.aheads.end == 1 && matches!(self.known, Known::Numbers { is_complete: true, .. })
     }
 
-    /// Whether every row has the targets to be fitted.
-    pub fn is_all_known(&self) -> bool {
-        self.encoding.task == Task::Regress && self.is_complete()
-    }
-
-    /// How many of the steps that `row` should forecast lie within its sequence.
-    fn steps_ahead(&self, row: usize) -> usize {
-        let within = |ahead: &usize| is_in_sequence(self.steps, row, *ahead);
-        let horizon = self.encoding.task.horizon();
-        if within(&horizon) { horizon } else { (1..horizon).take_while(within).count() }
-    }
-
-    /// The numeric targets at `rows` themselves, row by row.
+    /// `target` as it is `ahead` steps after `row`: NaN if it is missing or past the sequence's end.
     #[inline]
-    pub fn rows(&self, rows: Range<usize>) -> &[f64] {
-        let width = self.values.ncols();
-        &self.values.as_slice().expect("row-major")[rows.start * width..rows.end * width]
-    }
-
-    fn at(&self, row: usize) -> &[f64] {
-        self.rows(row..row + 1)
-    }
-
-    /// The rows that hold the targets of `row`, for each step of the horizon that is there.
-    fn rows_for(&self, row: usize) -> Range<usize> {
-        match self.encoding.task.horizon() {
-            0 => row..row + 1,
-            _ => row + 1..row + 1 + self.steps_ahead(row),
+    pub fn get(&self, row: usize, target: usize, ahead: usize) -> f64 {
+        match &self.known {
+            Known::Numbers { .. } if ahead > 0 && !is_in_sequence(self.steps, row, ahead) => {
+                f64::NAN
+            }
+            Known::Numbers { values, columns, .. } => values[[row + ahead, columns[target]]],
+            Known::Codes { codes, classes } if codes[row] < *classes => {
+                f64::from(codes[row] == target)
+            }
+            Known::Codes { .. } => f64::NAN,
         }
     }
 
-    /// Whether `row` has the targets to be fitted. In a forecast each target may lack a quarter of
-    /// its horizon, or a few scattered gaps would leave no rows at all.
+    /// All `targets` of each of `rows`, for each of `aheads` in turn.
+    pub fn of_rows(&self, rows: &[usize], targets: usize, aheads: Range<usize>) -> Array2<f64> {
+        let mut values = Vec::with_capacity(rows.len() * aheads.len() * targets);
+        for &row in rows {
+            aheads
+                .clone()
+                .for_each(|ahead| values.extend((0..targets).map(|k| self.get(row, k, ahead))));
+        }
+        Array2::from_shape_vec((rows.len(), aheads.len() * targets), values).expect("whole rows")
+    }
+
+    /// Whether `row` has any value of `targets`.
+    pub fn has_any(&self, row: usize, mut targets: Range<usize>) -> bool {
+        targets.any(|k| self.aheads.clone().any(|ahead| !self.get(row, k, ahead).is_nan()))
+    }
+
+    /// Whether `row` has all of `targets`. In a forecast each may lack a quarter of its horizon, or
+    /// a few scattered gaps would leave no rows at all.
     #[inline]
-    pub fn is_known(&self, row: usize, channel: usize) -> bool {
-        if !self.encoding.classes.is_empty() {
-            return self.codes[row] < self.encoding.classes.len();
-        }
-        let rows = self.rows_for(row);
-        let gaps = |k: usize| rows.clone().filter(|&row| self.at(row)[k].is_nan()).count();
-        rows.len() == self.encoding.task.horizon().max(1)
-            && (self.is_complete()
-                || self.encoding.targets_of(channel).all(|k| gaps(k) <= rows.len() / 4))
-    }
-
-    /// The target that output number `output` of `targets` is for, and how many steps ahead.
-    pub fn target_of(&self, targets: &Range<usize>, output: usize) -> (usize, usize) {
-        (
-            targets.start + output % targets.len(),
-            self.encoding.task.horizon().min(1) + output / targets.len(),
-        )
-    }
-
-    /// Target `k` as it is `ahead` steps after each of `rows`, or NaN past a sequence's end. It
-    /// stops at the window's end.
-    #[inline]
-    pub fn column(
-        &self,
-        rows: Range<usize>,
-        k: usize,
-        ahead: usize,
-    ) -> impl Iterator<Item = f64> + Clone {
-        let later = self.steps.len().min(rows.start + ahead);
-        // The test of `is_in_sequence` on paired slices, since its lookups slow a forecast's validation.
-        let steps = self.steps[rows].iter().zip(&self.steps[later..]);
-        let each = self.rows(later..self.steps.len()).chunks_exact(self.values.ncols()).zip(steps);
-        each.map(move |(row, (now, then))| if *then == now + ahead { row[k] } else { f64::NAN })
-    }
-
-    /// Writes output number `output` as it should be for each of `rows`, which must be known.
-    pub fn fill(&self, rows: &[usize], channel: usize, output: usize, wanted: &mut [f64]) {
-        let encoding = self.encoding;
-        if !encoding.classes.is_empty() {
-            return wanted
-                .iter_mut()
-                .zip(rows)
-                .for_each(|(wanted, &row)| *wanted = f64::from(self.codes[row] == output));
-        }
-        let (k, ahead) = self.target_of(&encoding.targets_of(channel), output);
-        let (values, width) = (&self.rows(ahead..self.steps.len())[k..], self.values.ncols());
-        let (mean, gain) = (encoding.mean[k], encoding.scale[k].recip());
-        for (wanted, &row) in wanted.iter_mut().zip(rows) {
-            let value = values[row * width];
-            let value = if value.is_nan() { self.bridge(row, row + ahead, k) } else { value };
-            *wanted = (value - mean) * gain;
-        }
-        for (wanted, &row) in wanted.iter_mut().zip(rows).take_while(|_| encoding.relative) {
-            *wanted -= crate::reservoir::scale::<f64>(
-                self.inputs[[row, encoding.fed_back[k]]],
-                [mean, mean, gain],
-            );
+    pub fn has_all(&self, row: usize, targets: &[usize]) -> bool {
+        let gaps = |&k: &usize| {
+            self.aheads.clone().filter(|&ahead| self.get(row, k, ahead).is_nan()).count()
+        };
+        match &self.known {
+            Known::Codes { codes, classes } => codes[row] < *classes,
+            Known::Numbers { is_complete, .. } => {
+                is_in_sequence(self.steps, row, self.aheads.end - 1)
+                    && (*is_complete || targets.iter().all(|k| gaps(k) <= self.aheads.len() / 4))
+            }
         }
     }
 
-    /// Target `k` at `gap`, on a line between its nearest known values in the horizon of `row`.
+    /// Writes what `output` stands for at each of `rows`, which must [have it](Self::has_all).
+    pub fn fill(&self, rows: &[usize], output: Output, wanted: &mut [f64]) {
+        let (Output { target, ahead, .. }, each) = (output, wanted.iter_mut().zip(rows));
+        match &self.known {
+            Known::Codes { codes, .. } => {
+                each.for_each(|(wanted, &row)| *wanted = f64::from(codes[row] == target))
+            }
+            Known::Numbers { values, columns, .. } => {
+                let width = values.ncols();
+                let values =
+                    &values.as_slice().expect("row-major")[ahead * width + columns[target]..];
+                for (wanted, &row) in each {
+                    let value = values[row * width];
+                    *wanted = if value.is_nan() { self.bridge(row, output) } else { value };
+                }
+            }
+        }
+    }
+
+    /// A missing target, on a line between its nearest known values in the horizon of `row`.
     #[cold]
-    fn bridge(&self, row: usize, gap: usize, k: usize) -> f64 {
-        let horizon = self.rows_for(row);
-        let known =
-            |row: usize| Some((row as f64, self.at(row)[k])).filter(|(_, value)| !value.is_nan());
-        match ((horizon.start..gap).rev().find_map(known), (gap..horizon.end).find_map(known)) {
+    fn bridge(&self, row: usize, Output { target, ahead: gap, .. }: Output) -> f64 {
+        let known = |ahead: usize| {
+            Some((ahead as f64, self.get(row, target, ahead))).filter(|(_, v)| !v.is_nan())
+        };
+        match (
+            (self.aheads.start..gap).rev().find_map(known),
+            (gap..self.aheads.end).find_map(known),
+        ) {
             (Some((from, a)), Some((to, b))) => a + (b - a) * (gap as f64 - from) / (to - from),
             (before, after) => before.or(after).map_or(f64::NAN, |(_, value)| value),
         }

@@ -2,17 +2,34 @@
 
 use std::fmt::Display;
 
-use sor_table::Dataset;
+use sor_series::{Dataset, Setting};
 
 /// Why a model cannot be made or used.
 #[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// The spec is at fault. The message names the key; the caller knows the file.
     #[error("{0}")]
     Spec(String),
-    /// A file is at fault, and the message names it.
+    /// The data or its file is at fault, and the message names it.
     #[error(transparent)]
-    File(#[from] sor_table::Error),
+    Data(#[from] sor_series::Error),
+    /// An argument has the wrong size.
+    #[error("{found} {what} were given, where {needed} are needed")]
+    Size {
+        /// What was counted.
+        what: &'static str,
+        /// How many there should be.
+        needed: usize,
+        /// How many there are.
+        found: usize,
+    },
+    /// The model cannot do what it was asked to.
+    #[error("{0}")]
+    Unable(String),
+    /// The work was stopped through its [`Context`](crate::Context).
+    #[error("the work was cancelled")]
+    Cancelled,
 }
 
 /// A result with this crate's error.
@@ -22,17 +39,21 @@ impl Error {
     /// The message without the file's path, which results must not hold.
     pub fn cause(&self) -> String {
         match self {
-            Self::Spec(cause) => cause.clone(),
-            Self::File(error) => error.cause().into(),
+            Self::Data(error) => error.cause().into(),
+            other => other.to_string(),
         }
     }
 
     pub(crate) fn data(dataset: &Dataset, cause: impl Display) -> Self {
-        sor_table::Error::new(dataset.path(), cause).into()
+        sor_series::Error::new(dataset.name(), cause).into()
     }
 
-    pub(crate) fn temporary(cause: std::io::Error) -> Self {
-        let cause = format_args!("cannot hold states: {cause}; point TMPDIR at a folder with room");
-        sor_table::Error::new(&std::env::temp_dir(), cause).into()
+    pub(crate) fn needs(setting: Setting, dataset: &Dataset, cause: impl Display) -> Self {
+        sor_series::Error::new(dataset.name(), cause).settled_by(setting).into()
+    }
+
+    #[inline]
+    pub(crate) fn check_size(what: &'static str, needed: usize, found: usize) -> Result<()> {
+        if needed == found { Ok(()) } else { Err(Self::Size { what, needed, found }) }
     }
 }

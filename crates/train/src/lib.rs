@@ -1,25 +1,26 @@
-//! Greedy stacks, ridge readouts and trained models.
+//! Transforms, greedy stacks, readouts, tasks and trained models.
 //!
-//! There is one kind of [`Model`]: scaling, layers, optional pooling over a sequence, and a linear
-//! readout. A [`Spec`] describes it, a [`Problem`] is the data and [`Task`] to learn, [`pretrain`]
-//! learns the layers without labels, and [`fit`] adds the readout. [`train`] does both. Everything
-//! streams, and nothing here writes to the terminal.
+//! There is one kind of [`Model`]: one or more weighted members and a head. A member is a transform,
+//! layers and a linear readout, which a [`Spec`] describes. A [`Problem`] is some data and a [`Task`]
+//! to learn from it, and a [`Session`] runs a model. Everything streams, and nothing here knows of
+//! files or the terminal.
 //!
 //! ```
 //! use ndarray::Array2;
-//! use sor_table::Dataset;
-//! use sor_train::{Context, Problem, Spec, Task, train};
+//! use sor_eval::Metric;
+//! use sor_series::Dataset;
+//! use sor_train::{Context, Problem, Spec, Task};
 //!
 //! // The target is the square of the input two steps back.
 //! let signal = |n: usize| (n as f64 * 0.3).sin() * (n as f64 * 0.047).cos();
 //! let inputs = Array2::from_shape_fn((2000, 1), |(n, _)| signal(n + 2));
 //! let targets = Array2::from_shape_fn((2000, 1), |(n, _)| signal(n).powi(2));
-//! let data = Dataset::from_arrays(inputs, targets);
+//! let data = Dataset::from_arrays(inputs, targets, Task::Regress.reading())?;
 //!
 //! let spec: Spec = "[[layer]]\nkind = 'esn'\nunits = 50".parse()?;
 //! let context = Context::default();
-//! let model = train(&Problem::new(&data, Task::Regress)?, &spec, &context)?.model;
-//! assert!(model.score(&data, &context)?.get("nrmse") < 0.01);
+//! let model = Problem::new(&data, Task::Regress)?.train(&spec, &context)?.model;
+//! assert!(model.score(&data, &context)?.get(Metric::Nrmse) < 0.01);
 //! # Ok::<(), sor_train::Error>(())
 //! ```
 
@@ -37,39 +38,57 @@ mod context;
 mod diagnose;
 mod encoding;
 mod error;
+mod gauge;
+mod held_out;
 mod limits;
 mod model;
-mod pass;
 mod pretrain;
 mod problem;
 mod readout;
 mod reservoir;
-mod score;
+mod ring;
+mod running;
 pub mod spec;
-mod spool;
-mod store;
+mod split;
+mod survey;
+mod task;
+mod trained;
+mod transform;
+mod windows;
 
 pub use context::{Context, Progress};
 pub use diagnose::diagnose;
 pub use error::{Error, Result};
-pub use model::{Drift, Events, Live, Model, Predictions, score_together};
-pub use pretrain::pretrain;
-pub use problem::{Problem, Task};
-pub use readout::{Trained, Variant, check_size, fit, fit_variants};
+pub use model::{Drift, Events, Live, Model, Paused, Predictions, Session, score_together};
+pub use problem::Problem;
 pub use reservoir::Reservoir;
-pub use score::Scores;
 pub use sor_reservoir::Isa;
 pub use spec::Spec;
-pub use store::Stored;
+pub use split::Split;
+pub use survey::Survey;
+pub use task::{Candidate, Forecasting, Task};
+pub use trained::{Baseline, Trained, Validation};
 
-/// Learns the layers of `spec` from the inputs, and then its readout from the targets.
-pub fn train(problem: &Problem, spec: &Spec, context: &Context) -> Result<Trained> {
-    check_size(problem, spec)?;
-    fit(problem, pretrain(problem, spec, None, context)?, context)
+/// What models are made of, for the crate that stores them.
+pub mod parts {
+    pub use crate::encoding::{Encoding, Scaling};
+    pub use crate::model::{Member, Parts, Readout};
+    pub use crate::readout::pooling::Pooling;
+    pub use crate::reservoir::Layers;
+    pub use crate::survey::Summary;
+    pub use crate::task::{Head, Intervals};
+    pub use crate::transform::{History, Transform};
 }
 
-/// As [`train`], with held-out scores even for a regression whose spec gives the ridge.
-pub fn validate(problem: &Problem, spec: &Spec, context: &Context) -> Result<Trained> {
-    check_size(problem, spec)?;
-    readout::fit_one(problem, pretrain(problem, spec, None, context)?, true, context)
+/// TEMPORARY
+pub fn x(name: &str, default: f64) -> f64 {
+    static ALL: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
+    ALL.get_or_init(|| {
+        std::env::vars()
+            .filter_map(|(k, v)| Some((k.strip_prefix("X_")?.to_owned(), v.parse().ok()?)))
+            .collect()
+    })
+    .iter()
+    .find(|(k, _)| k == name)
+    .map_or(default, |p| p.1)
 }

@@ -19,6 +19,8 @@ pub(crate) const UNKNOWNS: usize = 8192;
 pub(crate) const OUTPUTS: usize = 10_000;
 /// The same over all columns, where each has a run of its own.
 pub(crate) const OUTPUTS_PER_COLUMN: usize = 1_000_000;
+/// The steps of a season.
+pub(crate) const SEASON: usize = 100_000;
 pub(crate) const CLASSES: usize = 1000;
 
 pub(crate) fn would_need(bytes: f64) -> String {
@@ -30,19 +32,19 @@ pub(crate) fn would_need(bytes: f64) -> String {
 
 /// The width of the input and of each layer, if the stack is within the limits.
 pub(crate) fn check_stack(spec: &Fields, inputs: usize) -> Result<Vec<usize>, String> {
-    let depth: f64 = spec.tables.iter().map(|table| table.wiring.repeat as f64).sum();
+    let depth: f64 = spec.layers.iter().map(|table| table.wiring.repeat as f64).sum();
     if depth > LAYERS as f64 {
         let size = |table: &crate::spec::LayerSpec| {
             24.0 * table.wiring.repeat as f64 * (table.width_of(0, 1) as f64).powi(2)
         };
-        let need = would_need(spec.tables.iter().map(size).sum());
+        let need = would_need(spec.layers.iter().map(size).sum());
         return Err(format!(
             "there are {depth} layers, with `repeat`, and the limit is {LAYERS}; {need}"
         ));
     }
     let mut widths = vec![inputs];
     let (mut weights, mut history) = (0.0, 0.0);
-    for (below, layer) in spec.layers().enumerate() {
+    for (below, layer) in spec.expanded().enumerate() {
         let wiring = &layer.wiring;
         let source = widths[wiring.source.unwrap_or(below)];
         let mut width = 0.0;

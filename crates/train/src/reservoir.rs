@@ -1,122 +1,96 @@
-//! Scaling and layers: a model without its readout.
+//! A transform and layers: a member of a model without its readout.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
 
-use ndarray::{Array2, ArrayView2};
-use sor_reservoir::{Isa, Network, NodeId, Real, Stack};
-use sor_table::{Chunk, Dataset, Roles};
+use arrow_array::ArrayRef;
+use sor_reservoir::{Real, Stack};
+use sor_series::{Chunk, Dataset, Roles};
 
-use crate::pass::{Pass, Run, Window};
-use crate::problem::Summary;
-use crate::{Context, Result, Spec};
+use crate::running::{Running, nodes_of};
+use crate::transform::{Channel, Transform};
+use crate::windows::{Window, Windows, shortened};
+use crate::{Context, Error, Result, Spec, limits};
 
-/// Scaled inputs are held to this, so that their squares fit in an `f32`.
-const LARGEST_INPUT: f64 = 1e18;
+/// Layers that have been drawn and have learned, with the transform of their inputs. Clones share them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reservoir(Arc<Layers>);
 
-/// An input as the stack sees it. A value that is still missing counts as the mean.
-#[inline]
-pub(crate) fn scale<T: Real>(value: f64, [mean, offset, gain]: [f64; 3]) -> T {
-    let known = if value.is_nan() { mean } else { value };
-    T::of(((known - offset) * gain).clamp(-LARGEST_INPUT, LARGEST_INPUT))
+/// What a [`Reservoir`] is made of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Layers {
+    /// The settings that made it.
+    pub spec: Spec,
+    /// The columns that it learned from.
+    pub roles: Roles,
+    /// What is done to the inputs.
+    pub transform: Transform,
+    /// The layers' weights.
+    pub stack: Stack,
 }
 
-/// Layers that have been drawn and have learned, with the scaling of their inputs.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Reservoir {
-    pub(crate) spec: Spec,
-    pub(crate) roles: Roles,
-    pub(crate) inputs: Vec<Summary>,
-    pub(crate) stack: Stack,
+impl Deref for Reservoir {
+    type Target = Layers;
+
+    fn deref(&self) -> &Layers {
+        &self.0
+    }
+}
+
+impl From<Layers> for Reservoir {
+    fn from(layers: Layers) -> Self {
+        Self(Arc::new(layers))
+    }
+}
+
+impl Transform {
+    /// The width of what it gives and of each layer of `spec` over that, if all are within the limits.
+    pub fn widths(&self, spec: &Spec) -> Result<Vec<usize>> {
+        limits::check_stack(spec, self.width()).map_err(Error::Spec)
+    }
 }
 
 impl Reservoir {
-    /// The settings that made it.
-    pub fn spec(&self) -> &Spec {
-        &self.spec
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
-    /// The columns that it learned from.
-    pub fn roles(&self) -> &Roles {
-        &self.roles
-    }
-
-    /// The layers' weights.
-    pub fn stack(&self) -> &Stack {
-        &self.stack
-    }
-
-    /// The input columns of each run of the stack: all in one run, or each in its own.
-    pub(crate) fn channels(&self) -> Vec<Range<usize>> {
-        let width = self.stack.inputs;
-        (0..self.inputs.len()).step_by(width).map(|first| first..first + width).collect()
-    }
-
-    /// The constants of [`scale`] for input number `column`.
-    pub(crate) fn scaling(&self, column: usize) -> [f64; 3] {
-        let input = self.inputs[column];
-        if self.spec.standardize {
-            [input.mean, input.mean, input.scale().recip()]
-        } else {
-            [input.mean, 0.0, 1.0]
+    /// Fails unless `dataset` has the inputs that it reads, and dates if it reads those.
+    pub(crate) fn check_inputs(&self, dataset: &Dataset) -> Result<()> {
+        if dataset.roles().inputs != self.roles.inputs {
+            let (own, found) = (
+                sor_series::listed(&self.roles.inputs),
+                sor_series::listed(&dataset.roles().inputs),
+            );
+            return Err(Error::data(
+                dataset,
+                format_args!("has the inputs {found}, where the model reads {own}"),
+            ));
         }
-    }
-
-    /// The `columns` of `inputs` as the stack sees them.
-    pub(crate) fn scaled<T: Real>(
-        &self,
-        inputs: ArrayView2<f64>,
-        columns: Range<usize>,
-        isa: Isa,
-    ) -> Array2<T> {
-        let all = inputs.to_slice().expect("row-major");
-        let picked: Vec<f64>;
-        let values = if columns.len() == inputs.ncols() {
-            all
-        } else {
-            picked = all
-                .chunks_exact(inputs.ncols())
-                .flat_map(|row| &row[columns.clone()])
-                .copied()
-                .collect();
-            &picked
-        };
-        // The constants are repeated for some rows, so that the loop runs on vectors at any width.
-        let repeated = |constant: usize| -> Vec<f64> {
-            let once: Vec<_> =
-                columns.clone().map(|column| self.scaling(column)[constant]).collect();
-            once.repeat(if columns.len() < 256 { 64 } else { 1 })
-        };
-        let [means, offsets, gains] = [0, 1, 2].map(repeated);
-        let mut scaled = vec![T::zero(); values.len()];
-        isa.vectorize(
-            #[inline(always)]
-            || {
-                for (scaled, values) in
-                    scaled.chunks_mut(means.len()).zip(values.chunks(means.len()))
-                {
-                    let each = scaled.iter_mut().zip(values).zip(&means).zip(&offsets).zip(&gains);
-                    for ((((scaled, &value), &mean), &offset), &gain) in each {
-                        *scaled = scale(value, [mean, offset, gain]);
-                    }
-                }
-            },
-        );
-        Array2::from_shape_vec((inputs.nrows(), columns.len()), scaled).expect("rows times columns")
+        let is_dated =
+            |head: &Chunk| head.time.as_ref().is_some_and(|time| time.data_type().is_temporal());
+        if self.transform.reads_dates()
+            && !dataset.head().map_or(dataset.roles().time.is_some(), is_dated)
+        {
+            let cause = "has no dates, and the model reads the calendar; name their column";
+            return Err(Error::needs(sor_series::Setting::Time, dataset, cause));
+        }
+        Ok(())
     }
 
     /// The names of the states' columns: `x<layer>_<unit>`, after the input's name if `per_column`.
     pub fn state_names(&self) -> Vec<String> {
         let units = (1..=self.stack.layers.len())
             .flat_map(|layer| (0..self.stack.width(layer)).map(move |unit| (layer, unit)));
-        let prefix = |columns: Range<usize>| match self.spec.per_column {
-            true => format!("{}_", self.roles.inputs[columns.start]),
+        let prefix = |channel: Channel| match self.transform.per_column {
+            true => format!("{}_", self.roles.inputs[channel.columns.start]),
             false => String::new(),
         };
         let named = |prefix: String| {
             units.clone().map(move |(layer, unit)| format!("{prefix}x{layer}_{unit}"))
         };
-        self.channels().into_iter().map(prefix).flat_map(named).collect()
+        self.transform.channels(None, false).into_iter().map(prefix).flat_map(named).collect()
     }
 
     /// Runs the layers over `dataset`, and shows `visit` stretches of its rows with their states,
@@ -125,11 +99,12 @@ impl Reservoir {
         &self,
         dataset: &Dataset,
         context: &Context,
-        mut visit: impl FnMut(&Chunk, Vec<arrow_array::ArrayRef>) -> Result<()> + Send,
+        mut visit: impl FnMut(&Chunk, Vec<ArrayRef>) -> Result<()> + Send,
     ) -> Result<()> {
         if self.stack.layers.is_empty() {
-            return Err(crate::Error::Spec("the model has no layers, and so no states".into()));
+            return Err(Error::Unable("the model has no layers, and so no states".into()));
         }
+        self.check_inputs(dataset)?;
         context.begin("states", dataset.known_rows());
         with_precision!(self.spec, states(self, dataset, context, &mut visit))
     }
@@ -139,36 +114,43 @@ fn states<T: Real>(
     reservoir: &Reservoir,
     dataset: &Dataset,
     context: &Context,
-    visit: &mut (dyn FnMut(&Chunk, Vec<arrow_array::ArrayRef>) -> Result<()> + Send),
+    visit: &mut (dyn FnMut(&Chunk, Vec<ArrayRef>) -> Result<()> + Send),
 ) -> Result<()> {
-    let network = Network::<T>::new(&reservoir.stack, context.isa);
-    let nodes: Vec<NodeId> = (1..=reservoir.stack.layers.len())
-        .flat_map(|layer| network.parts(layer))
-        .copied()
-        .collect();
-    let mut pass = Pass::new(reservoir, &network, vec![nodes], reservoir.channels());
-    pass.hold_per_row(reservoir.state_names().len() * size_of::<T>());
-    let columns = |_: &Window, run: Run<T>| {
+    let layers = 1..=reservoir.stack.layers.len();
+    let mut running =
+        Running::<T>::new(reservoir, None, context, |network| vec![nodes_of(network, layers)]);
+    let rows = shortened(running.window_rows(), reservoir.state_names().len() * size_of::<T>());
+    let columns = |window: &Window| {
         // Every channel's run cuts the window into the same blocks.
         let mut blocks: BTreeMap<usize, (Range<usize>, Vec<_>)> = BTreeMap::new();
-        run.show(&mut [&mut blocks], |blocks, _, wave| {
-            for block in wave {
-                let own = blocks.entry(block.rows().start).or_insert((block.rows(), Vec::new()));
-                own.1.extend(block.columns().into_iter().map(arrow_column));
-            }
-        });
+        running.run(
+            window,
+            |_| Vec::new(),
+            &mut [&mut blocks],
+            |blocks, _, _, wave| {
+                for block in wave {
+                    let own =
+                        blocks.entry(block.rows().start).or_insert((block.rows(), Vec::new()));
+                    own.1.extend(block.columns().into_iter().map(arrow_column));
+                }
+            },
+        );
         Ok(blocks.into_values())
     };
-    pass.run_then(dataset, 0, context, columns, |window, mut blocks| {
-        blocks.try_for_each(|(rows, columns)| visit(&window.chunk.slice(rows), columns))
-    })
+    Windows::new(dataset, rows, reservoir.transform.lookahead()).run_then(
+        context,
+        columns,
+        |window, mut blocks| {
+            blocks.try_for_each(|(rows, columns)| visit(&window.chunk.slice(rows), columns))
+        },
+    )
 }
 
-fn arrow_column<T: Real>(values: Vec<T>) -> arrow_array::ArrayRef {
+fn arrow_column<T: Real>(values: Vec<T>) -> ArrayRef {
     match bytemuck::try_cast_vec::<T, f32>(values) {
-        Ok(values) => std::sync::Arc::new(arrow_array::Float32Array::from(values)),
-        Err((_, values)) => std::sync::Arc::new(arrow_array::Float64Array::from(
-            bytemuck::cast_vec::<T, f64>(values),
-        )),
+        Ok(values) => Arc::new(arrow_array::Float32Array::from(values)),
+        Err((_, values)) => {
+            Arc::new(arrow_array::Float64Array::from(bytemuck::cast_vec::<T, f64>(values)))
+        }
     }
 }

@@ -3,7 +3,9 @@
 use ndarray::{Array2, s};
 use proptest::prelude::*;
 use rand::RngExt;
-use sor_table::{Chunk, Dataset, Output};
+use sor_eval::Metric;
+use sor_series::{Chunk, Dataset, Reading};
+use sor_store::Stored;
 use sor_train::*;
 
 const LAYERS: [&str; 7] = [
@@ -15,8 +17,6 @@ const LAYERS: [&str; 7] = [
     "kind = 'sor'\nunits = 7\nlearn = 'ng'\nview = 'both'\ndilation = 3",
     "kind = 'delay'\nlags = 2\ndegree = 2\nsource = 0",
 ];
-const TASKS: [Task; 4] =
-    [Task::Regress, Task::Detect, Task::Classify, Task::Forecast { horizon: 3 }];
 const WASHOUT: usize = 5;
 
 #[derive(Clone, Debug)]
@@ -30,7 +30,7 @@ struct Case {
 fn cases() -> impl Strategy<Value = Case> {
     let layers = prop::collection::vec(prop::sample::select(&LAYERS[..]), 1..3);
     let lengths = prop::collection::vec(prop_oneof![4 => 20usize..90, 1 => 600usize..1500], 6..10);
-    (layers, prop::sample::select(&TASKS[..]), lengths, 0..1000u64)
+    (layers, prop::sample::select(vec![Task::Regress, Task::Detect, Task::Classify, Task::forecast(3)]), lengths, 0..1000u64)
         .prop_map(|(layers, task, lengths, seed)| Case { layers, task, lengths, seed })
 }
 
@@ -67,9 +67,7 @@ impl Case {
     }
 
     fn train(&self, sequences: &[Chunk]) -> Model {
-        train(
-            &Problem::new(&Dataset::from_chunks(sequences), self.task).unwrap(),
-            &self.spec(),
+        Problem::new(&chunks(sequences), self.task.clone()).unwrap().train(&self.spec(),
             &Context::default(),
         )
         .unwrap()
@@ -77,8 +75,12 @@ impl Case {
     }
 }
 
+fn chunks(all: &[Chunk]) -> Dataset {
+Dataset::from_chunks(all, Reading::AS_STORED).unwrap()
+}
+
 fn outputs(model: &Model, sequences: &[Chunk]) -> Array2<f64> {
-    model.outputs(&Dataset::from_chunks(sequences), &Context::default()).unwrap()
+    model.outputs(&chunks(sequences), &Context::default()).unwrap()
 }
 
 fn distance(a: ndarray::ArrayView2<f64>, b: ndarray::ArrayView2<f64>) -> f64 {
@@ -116,10 +118,7 @@ proptest! {
         let model = on(1).install(|| case.train(&sequences));
         prop_assert!(model == on(3).install(|| case.train(&sequences)));
 
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("model.parquet");
-        model.save(Output::create(&path).unwrap(), Vec::new(), serde_json::Value::Null).unwrap();
-        let loaded = Model::load(&path).unwrap();
+        let loaded = Stored::from_bytes(Stored::from(model.clone()).to_bytes(Vec::new()).unwrap()).unwrap().model().unwrap().clone();
         prop_assert!(on(1).install(|| outputs(&model, &sequences)) == on(3).install(|| outputs(&loaded, &sequences)));
     }
 
@@ -127,10 +126,10 @@ proptest! {
     fn streamed_and_batch_outputs_agree(case in cases().prop_filter("steps", |case| case.task != Task::Classify)) {
         let sequences = case.sequences();
         let model = case.train(&sequences);
-        let (mut live, mut streamed) = (Live::new(&model, &Context::default()).unwrap(), Vec::new());
+        let (mut live, mut streamed) = (Session::new(&model, &Context::default()).unwrap(), Vec::new());
         for sequence in &sequences {
             live.restart();
-            sequence.inputs.rows().into_iter().for_each(|row| streamed.extend_from_slice(live.step(&row.to_vec())));
+            sequence.inputs.rows().into_iter().for_each(|row| streamed.extend_from_slice(live.step(&row.to_vec()).unwrap()));
         }
         let batch = outputs(&model, &sequences);
         prop_assert!(distance(Array2::from_shape_vec(batch.dim(), streamed).unwrap().view(), batch.view()) < rounding(case.task));
@@ -138,7 +137,7 @@ proptest! {
 
     #[test]
     fn a_forecast_ignores_what_follows_its_step(case in cases(), cut in 0.1..0.9) {
-        let case = Case { task: Task::Forecast { horizon: 3 }, ..case };
+        let case = Case { task: Task::forecast(3), ..case };
         let model = case.train(&case.sequences());
         let whole = Case { lengths: vec![5000], ..case }.sequences();
         let (cut, mut changed) = ((cut * 5000.0) as usize, whole.clone());
@@ -165,9 +164,9 @@ proptest! {
         }
         for ridge in [None, Some(0.0)] {
             let spec = case.spec().with(|fields| fields.readout.ridge = ridge).unwrap();
-            let data = Dataset::from_chunks(&sequences);
-            let fit = train(&Problem::new(&data, case.task).unwrap(), &spec, &Context::default()).unwrap();
-            prop_assert!(fit.train.get("nrmse") < 1.001 && fit.model.w_out().iter().all(|w| w.is_finite()));
+            let data = chunks(&sequences);
+            let fit = Problem::new(&data, case.task.clone()).unwrap().train(&spec, &Context::default()).unwrap();
+            prop_assert!(fit.train.get(Metric::Nrmse) < 1.001 && fit.model.members[0].w_out().iter().all(|w| w.is_finite()));
             prop_assert!(ridge.is_some() || few || outputs(&fit.model, &sequences).iter().all(|y| y.abs() < 5.0));
         }
     }
@@ -177,21 +176,19 @@ proptest! {
 fn fingerprint(spec: &str) -> String {
     let case = Case {
         layers: Vec::new(),
-        task: Task::Forecast { horizon: 2 },
+        task: Task::forecast(2),
         lengths: vec![600],
         seed: 1,
     };
-    let data = Dataset::from_chunks(&case.sequences());
-    let model = train(
-        &Problem::new(&data, case.task).unwrap(),
-        &spec.parse().unwrap(),
+    let data = chunks(&case.sequences());
+    let model = Problem::new(&data, case.task).unwrap().train(&spec.parse().unwrap(),
         &Context::default(),
     )
     .unwrap()
     .model;
     let mut seen = String::new();
     let note = |predictions: Predictions| {
-        seen += &format!("{:?}", predictions.columns()?);
+        seen += &format!("{:?}", predictions.columns(&data)?);
         Ok(())
     };
     model.predict(&data, &Context::default(), note).unwrap();
@@ -213,6 +210,8 @@ fn no_key_is_accepted_and_ignored() {
                 "average = true",
                 "relative = true",
                 "interval = 0.5",
+"loss = 'absolute'",
+"rows = 100",
                 "forgetting = 0.99",
             ],
         ),
@@ -310,14 +309,11 @@ fn bad_specs_name_their_key() {
 
 #[test]
 fn diagnostics_tell_healthy_layers_from_sick_ones() {
-    let data = Dataset::from_chunks(
+    let data = chunks(
         &Case { layers: Vec::new(), task: Task::Regress, lengths: vec![6000], seed: 1 }.sequences(),
     );
     let measure = |layer: &str, name: &str| {
-        let reservoir = pretrain(
-            &Problem::unlabelled(&data).unwrap(),
-            &format!("[[layer]]\n{layer}").parse().unwrap(),
-            None,
+        let reservoir = Survey::new(&data).unwrap().pretrain(&format!("[[layer]]\n{layer}").parse().unwrap(),
             &Context::default(),
         );
         let records = diagnose(&reservoir.unwrap(), &data, &Context::default()).unwrap();

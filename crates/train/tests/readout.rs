@@ -3,7 +3,8 @@
 use faer::linalg::solvers::Solve;
 use ndarray::{Array2, ArrayView2, Axis, concatenate, s};
 use rand::RngExt;
-use sor_table::{Chunk, Dataset};
+use sor_eval::Metric;
+use sor_series::{Chunk, Dataset, Reading};
 use sor_train::*;
 
 fn noise(rows: usize, columns: usize, name: &str) -> Array2<f64> {
@@ -12,7 +13,15 @@ fn noise(rows: usize, columns: usize, name: &str) -> Array2<f64> {
 }
 
 fn trained(data: &Dataset, task: Task, spec: &str) -> Trained {
-    train(&Problem::new(data, task).unwrap(), &spec.parse().unwrap(), &Context::default()).unwrap()
+    Problem::new(data, task).unwrap().train(&spec.parse().unwrap(), &Context::default()).unwrap()
+}
+
+fn arrays(inputs: Array2<f64>, targets: Array2<f64>) -> Dataset {
+Dataset::from_arrays(inputs, targets, Reading::AS_STORED).unwrap()
+}
+
+fn chunks(all: &[Chunk]) -> Dataset {
+Dataset::from_chunks(all, Reading::AS_STORED).unwrap()
 }
 
 /// The outputs on `test` of a ridge regression with an unpenalized bias.
@@ -43,16 +52,16 @@ fn the_readout_solves_equation_7_with_more_rows_or_more_features() {
             noise(rows, 2, "y") * 50.0 + 1000.0,
             noise(40, features, "test"),
         );
-        let fit = trained(&Dataset::from_arrays(x.clone(), y.clone()), Task::Regress, PLAIN);
+        let fit = trained(&arrays(x.clone(), y.clone()), Task::Regress, PLAIN);
         let found = fit
             .model
-            .outputs(&Dataset::from_arrays(test.clone(), noise(40, 0, "")), &Context::default())
+            .outputs(&arrays(test.clone(), noise(40, 0, "")), &Context::default())
             .unwrap();
         let (x, y) = (x.slice(s![3.., ..]), y.slice(s![3.., ..]));
         assert_close(found.view(), ridge(x, y, 0.7, test.view()).view(), 1e-8);
         let errors =
             (ridge(x, y, 0.7, x) - y).pow2().mean_axis(Axis(0)).unwrap() / y.var_axis(Axis(0), 0.0);
-        assert!((fit.train.get("nrmse") - errors.sqrt().mean().unwrap()).abs() < 1e-9);
+        assert!((fit.train.get(Metric::Nrmse) - errors.sqrt().mean().unwrap()).abs() < 1e-9);
     }
 }
 
@@ -60,18 +69,19 @@ fn the_readout_solves_equation_7_with_more_rows_or_more_features() {
 fn validation_regularizes_noise_and_not_signal() {
     let x = noise(400, 60, "x");
     let of = |y: Array2<f64>| {
-        trained(&Dataset::from_arrays(x.clone(), y), Task::Regress, "precision = 'f64'")
+        trained(&arrays(x.clone(), y), Task::Regress, "precision = 'f64'")
     };
     let (of_noise, of_signal) = (of(noise(400, 1, "y")), of(x.dot(&noise(60, 1, "w"))));
-    assert!(of_noise.model.ridge() > Some(1e3) && (0.99..1.02).contains(&of_noise.loss));
-    assert!(of_signal.model.ridge() < Some(1e-3) && of_signal.loss < 1e-6);
+let ridge = |fit: &Trained| fit.model.members[0].readout.spec.ridge.unwrap();
+    assert!(ridge(&of_noise) > 1e3 && (0.99..1.02).contains(&of_noise.loss()));
+    assert!(ridge(&of_signal) < 1e-3 && of_signal.loss() < 1e-6);
 }
 
 #[test]
 fn recursive_least_squares_without_forgetting_is_the_batch_fit() {
     let (x, y) = (noise(300, 6, "x"), noise(300, 2, "y"));
     let part = |rows: std::ops::Range<usize>| {
-        Dataset::from_arrays(
+        arrays(
             x.slice(s![rows.clone(), ..]).to_owned(),
             y.slice(s![rows, ..]).to_owned(),
         )
@@ -96,10 +106,10 @@ fn forgetting_follows_a_change_and_survives_a_still_input() {
     x.slice_mut(s![..20_000, ..]).fill(0.1);
     let (before, after) = (
         noise(500, 2, "before"),
-        Dataset::from_arrays(x.clone(), x.dot(&ndarray::array![[-1.0], [3.0]])),
+        arrays(x.clone(), x.dot(&ndarray::array![[-1.0], [3.0]])),
     );
     let model = trained(
-        &Dataset::from_arrays(before.clone(), before.dot(&ndarray::array![[2.0], [1.0]])),
+        &arrays(before.clone(), before.dot(&ndarray::array![[2.0], [1.0]])),
         Task::Regress,
         "[readout]\nridge = 1e6\nforgetting = 0.95",
     )
@@ -117,7 +127,7 @@ fn a_forecast_continues_an_oscillation_far_past_its_horizon() {
     let wave = |n: usize, column: usize| {
         (0.3 * n as f64 + column as f64).sin() * (1.0 + 9.0 * column as f64) + 5.0
     };
-    let data = Dataset::from_arrays(
+    let data = arrays(
         Array2::from_shape_fn((1500, 2), |(n, c)| wave(n, c)),
         Array2::zeros((1500, 0)),
     );
@@ -125,7 +135,7 @@ fn a_forecast_continues_an_oscillation_far_past_its_horizon() {
         let spec = format!(
             "precision = 'f64'\nper_column = {per_column}\n[[layer]]\nkind = 'delay'\nlags = 5"
         );
-        let model = trained(&data, Task::Forecast { horizon: 3 }, &spec).model;
+        let model = trained(&data, Task::forecast(3), &spec).model;
         let mut future = Vec::new();
         let keep = |predictions: Predictions| {
             future.extend(predictions.outputs());
@@ -145,11 +155,11 @@ fn a_forecast_continues_an_oscillation_far_past_its_horizon() {
 fn a_relative_forecast_shrinks_to_the_last_value() {
     let mut walk = noise(800, 2, "walk");
     walk.accumulate_axis_inplace(Axis(0), |before, next| *next += before);
-    let data = Dataset::from_arrays(walk.clone(), Array2::zeros((800, 0)));
+    let data = arrays(walk.clone(), Array2::zeros((800, 0)));
     for per_column in [false, true] {
         let model = trained(
             &data,
-            Task::Forecast { horizon: 1 },
+            Task::forecast(1),
             &format!("per_column = {per_column}\n[readout]\nrelative = true\nridge = 1e12"),
         )
         .model;
@@ -163,9 +173,9 @@ fn sequences_whose_length_is_a_power_of_two_are_validated() {
         let x = noise(32, 1, &k.to_string());
         Chunk::new(k, 0, x.clone(), x.pow2())
     };
-    let data = Dataset::from_chunks(&(0..4200).map(sequence).collect::<Vec<_>>());
+    let data = chunks(&(0..4200).map(sequence).collect::<Vec<_>>());
     assert!(
-        trained(&data, Task::Regress, "[[layer]]\nkind = 'delay'\nlags = 3\ndegree = 2").loss
+        trained(&data, Task::Regress, "[[layer]]\nkind = 'delay'\nlags = 3\ndegree = 2").loss()
             < 1e-3
     );
 }
@@ -178,8 +188,8 @@ fn folds_hold_every_class_when_the_file_cycles_through_them() {
         Chunk::new(k as i64, 0, x, Array2::zeros((4, 0)))
             .with_labels([["a", "b", "c", "d", "e"][k % 5]; 4])
     };
-    let data = Dataset::from_chunks(&(0..200).map(sequence).collect::<Vec<_>>());
-    assert_eq!(trained(&data, Task::Classify, "").validation.get("accuracy"), 1.0);
+    let data = chunks(&(0..200).map(sequence).collect::<Vec<_>>());
+    assert_eq!(trained(&data, Task::Classify, "").score(Metric::Accuracy), 1.0);
 }
 
 /// 1000 rows have cuts at every 200th, with gaps of 25 rows on either side.
@@ -200,29 +210,24 @@ fn validation_neither_fits_nor_scores_the_gaps_between_folds() {
     };
     let expected = (folds.iter().map(error).sum::<f64>() / 800.0 / y.var(0.0)).sqrt();
     let (data, spec) = (
-        Dataset::from_arrays(x.clone(), y.clone()),
+        arrays(x.clone(), y.clone()),
         PLAIN.replace("washout = 3", "").parse().unwrap(),
     );
-    let found = validate(&Problem::new(&data, Task::Regress).unwrap(), &spec, &Context::default())
+    let found = Problem::new(&data, Task::Regress).unwrap().validate(&spec, None, &Context::default())
         .unwrap()
-        .loss;
+        .loss();
     assert!((found - expected).abs() < 1e-9, "{found} and {expected}");
 }
 
 #[test]
 fn a_detector_finds_a_class_that_is_rare_and_lies_in_one_fold() {
-    let labels: Vec<_> =
-        (0..20_000).map(|n| if (9000..9004).contains(&n) { "spike" } else { "calm" }).collect();
-    let x = noise(20_000, 1, "x")
-        + Array2::from_shape_fn((20_000, 1), |(n, _)| if labels[n] == "spike" { 4.0 } else { 0.0 });
-    let data =
-        Dataset::from_chunks(
-            &[Chunk::new(0, 0, x, Array2::zeros((20_000, 0))).with_labels(labels)],
-        );
-    assert_eq!(
-        trained(&data, Task::Detect, "").model.score(&data, &Context::default()).unwrap().get("f1"),
-        1.0
-    );
+let spiked = |name: &str, at: usize| {
+let labels = Vec::from_iter((0..20_000).map(|n| if (at..at + 4).contains(&n) { "spike" } else { "calm" }));
+let x = noise(20_000, 1, name) + Array2::from_shape_fn((20_000, 1), |(n, _)| if labels[n] == "spike" { 4.0 } else { 0.0 });
+chunks(&[Chunk::new(0, 0, x, Array2::zeros((20_000, 0))).with_labels(labels)])
+};
+let model = trained(&spiked("x", 9000), Task::Detect, "").model;
+assert_eq!(model.score(&spiked("later", 1234), &Context::default()).unwrap().get(Metric::F1), 1.0);
 }
 
 /// Leaving one out, and folds with more features or more rows, all separate slow from fast waves.
@@ -240,14 +245,14 @@ fn classifiers_learn_from_few_and_from_many_sequences() {
                 length
             ])
         };
-        Dataset::from_chunks(&(0..count).map(wave).collect::<Vec<_>>())
+        chunks(&(0..count).map(wave).collect::<Vec<_>>())
     };
-    for count in [12, 300] {
-        let fit = trained(&waves(count), Task::Classify, "[[layer]]\nkind = 'esn'\nunits = 8");
+    for (count, units) in [(12, 8), (300, 100), (300, 8)] {
+        let fit = trained(&waves(count), Task::Classify, &format!("[[layer]]\nkind = 'esn'\nunits = {units}"));
         assert_eq!(
             (
-                fit.validation.get("accuracy"),
-                fit.model.score(&waves(51), &Context::default()).unwrap().get("accuracy")
+                fit.score(Metric::Accuracy),
+                fit.model.score(&waves(51), &Context::default()).unwrap().get(Metric::Accuracy)
             ),
             (1.0, 1.0)
         );
@@ -259,7 +264,7 @@ fn classifiers_learn_from_few_and_from_many_sequences() {
 fn memory_capacities_agree_with_published_values() {
     let delayed = |name: &str| {
         let u = noise(4200, 1, name);
-        Dataset::from_arrays(
+        arrays(
             u.slice(s![200.., ..]).to_owned(),
             Array2::from_shape_fn((4000, 200), |(n, k)| u[[n + 199 - k, 0]]),
         )
@@ -274,7 +279,7 @@ fn memory_capacities_agree_with_published_values() {
                 .model
                 .score(&delayed("test"), &Context::default())
                 .unwrap()
-                .get("capacity")
+                .get(Metric::Capacity)
         };
         (1..=3).map(of_seed).sum::<f64>() / 3.0
     };

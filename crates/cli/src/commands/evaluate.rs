@@ -2,10 +2,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use sor_table::{Kind, Provenance};
+use sor_table::{Kind, Provenance, Writer};
 
 use crate::console::Console;
-use crate::data::{Outputs, hashes};
+use crate::files::{Outputs, hashes};
 
 /// Score predictions against their targets
 #[derive(Args)]
@@ -31,10 +31,11 @@ impl Evaluate {
         let metrics = sor_report::evaluate(&self.predictions)?;
         if let Some(output) = output {
             let settings = serde_json::json!({ "task": metrics.task });
-            metrics.records.write(
+            Writer::new(
                 output,
                 Provenance::new(Kind::Metrics, settings, hashes([&self.predictions])?),
-            )?;
+            )
+            .finish_with(&metrics.records())?;
         }
         match (self.json, self.output.is_some_and(|path| path.as_os_str() == "-")) {
             (true, _) => console.print(format_args!("{:#}\n", metrics.to_json())),

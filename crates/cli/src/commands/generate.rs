@@ -5,7 +5,7 @@ use clap::{Args, Subcommand, ValueEnum};
 use sor_datasets::{Digits, Draw, Glyphs, Patterns, Series, Split, System};
 
 use crate::console::Console;
-use crate::data::Outputs;
+use crate::files::Outputs;
 use crate::usage;
 
 /// Generate a dataset

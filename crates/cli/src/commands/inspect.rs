@@ -3,11 +3,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use sor_table::{Dataset, Kind, Provenance, Records, Table, Targets};
-use sor_train::{Stored, diagnose};
+use sor_series::Reading;
+use sor_store::{KINDS, Stored};
+use sor_table::{Kind, Provenance, Table, Writer};
+use sor_train::diagnose;
 
+use crate::columns::Places;
 use crate::console::Console;
-use crate::data::{Outputs, Places, hashes};
+use crate::files::{Outputs, hashes};
 
 /// Describe a file, or check a reservoir's health on some data
 #[derive(Args)]
@@ -33,7 +36,7 @@ impl Inspect {
         if let Some(data) = &self.data {
             return self.diagnose(data, console);
         }
-        let table = self.places.table(&self.file)?;
+        let table = self.places.table(std::slice::from_ref(&self.file), None)?;
         let provenance = table.provenance().cloned();
         if let Some(own) = &provenance {
             console.print(format_args!("{} file, written by sor {}\n", own.kind, own.program))?;
@@ -67,21 +70,39 @@ impl Inspect {
 
     fn describe_model(&self, provenance: &Provenance, console: &Console) -> Result<()> {
         let stored = Stored::load(&self.file, &[provenance.kind])?;
-        console.print(format_args!("{}\n", stored.reservoir().roles()))?;
-        if let Stored::Model(model) = &stored {
-            let detail = match (model.task().horizon(), model.classes()) {
-                (0, []) => String::new(),
-                (0, classes) => format!(", with the classes {classes:?}"),
-                (horizon, _) => format!(", with a horizon of {horizon}"),
-            };
-            console.print(format_args!("task: {}{detail}\n", model.task()))?;
+        let (roles, profile) = stored.columns();
+        console.print(format_args!("{roles}\n"))?;
+        profile
+            .axis
+            .iter()
+            .filter(|axis| axis.is_dated())
+            .try_for_each(|axis| console.print(format_args!("{axis}\n")))?;
+        let Some(model) = stored.model() else {
+            return console.print(format_args!("\n{}", stored.reservoir().spec.to_toml()));
+        };
+        let classes = model.classes().map(|classes| format!(", with the classes {classes:?}"));
+        let horizon = model.horizon().map(|horizon| format!(", with a horizon of {horizon}"));
+        console.print(format_args!(
+            "task: {}{}\n",
+            model.task,
+            classes.or(horizon).unwrap_or_default()
+        ))?;
+        if !stored.paused.is_empty() {
+            console.print(format_args!("holds the state of {} series\n", stored.paused.len()))?;
         }
-        let comparison: Records =
-            serde_json::from_value(provenance.settings["training"].clone()).unwrap_or_default();
-        if !comparison.rows().is_empty() {
-            console.print(format_args!("\nOn held-out training data:\n{comparison}"))?;
+        if !stored.comparison.rows().is_empty() {
+            console.print(format_args!("\nOn held-out training data:\n{}", stored.comparison))?;
         }
-        console.print(format_args!("\n{}", stored.reservoir().spec().to_toml()))
+        for (member, number) in model.members.iter().zip(1..) {
+            let heading = (model.members.len() > 1)
+                .then(|| format!("# Member {number}, with a weight of {:.3}\n", member.weight));
+            console.print(format_args!(
+                "\n{}{}",
+                heading.unwrap_or_default(),
+                member.spec().to_toml()
+            ))?;
+        }
+        Ok(())
     }
 
     fn describe_data(&self, table: Table, console: &Console) -> Result<()> {
@@ -89,7 +110,7 @@ impl Inspect {
             .provenance()
             .map(|own| own.settings["generator"].clone())
             .filter(|settings| !settings.is_null());
-        let dataset = Dataset::of_table(table, &self.places.selection(), Targets::AsStored)?;
+        let dataset = table.dataset(&self.places.selection(), Reading::AS_STORED)?;
         dataset.chunks().try_for_each(|chunk| chunk.map(drop))?;
         let found = dataset.findings().cloned().unwrap_or_default();
         console.print(format_args!(
@@ -98,7 +119,14 @@ impl Inspect {
             found.sequences,
             dataset.roles()
         ))?;
-        dataset.notes().iter().try_for_each(|note| console.print(format_args!("{note}\n")))?;
+        dataset
+            .profile()
+            .axis
+            .iter()
+            .filter(|axis| axis.is_dated())
+            .map(ToString::to_string)
+            .chain(dataset.notes.take())
+            .try_for_each(|note| console.print(format_args!("{note}\n")))?;
         generator
             .iter()
             .try_for_each(|settings| console.print(format_args!("generator: {settings}\n")))?;
@@ -107,21 +135,23 @@ impl Inspect {
     }
 
     fn diagnose(&self, data: &PathBuf, console: &Console) -> Result<()> {
-        let stored = Stored::load(&self.file, &[Kind::Model, Kind::Reservoir])?;
+        let stored = Stored::load(&self.file, &KINDS)?;
         let reservoir = stored.reservoir();
         let output = self
             .output
             .as_ref()
             .map(|path| Outputs::apart_from([&self.file, data]).claim(path))
             .transpose()?;
-        let dataset = self.places.open(data, reservoir.roles(), Targets::AsStored, console)?;
+        let dataset =
+            self.places.open(std::slice::from_ref(data), &stored, Reading::AS_STORED, console)?;
         let diagnostics = diagnose(reservoir, &dataset, &console.context)?;
         if let Some(output) = output {
-            let settings = json!({ "spec": reservoir.spec(), "roles": dataset.roles() });
-            diagnostics.write(
+            let settings = json!({ "spec": reservoir.spec, "roles": dataset.roles() });
+            Writer::new(
                 output,
                 Provenance::new(Kind::Diagnostics, settings, hashes([&self.file, data])?),
-            )?;
+            )
+            .finish_with(&diagnostics)?;
         }
         match diagnostics.rows() {
             [] => console.print("the model has no layers\n"),

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::console::Console;
-use crate::data::Outputs;
+use crate::files::Outputs;
 
 /// Join the shards of a sweep, or several whole sweeps
 #[derive(Args)]
@@ -22,6 +22,6 @@ impl Merge {
     pub fn run(self, _: &Console) -> Result<()> {
         let output = Outputs::apart_from(&self.parts).claim(&self.output)?;
         let (trials, provenance) = sor_search::merge(&self.parts)?;
-        Ok(trials.write(output, provenance)?)
+        Ok(sor_table::Writer::new(output, provenance).finish_with(&trials)?)
     }
 }

@@ -2,11 +2,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use sor_table::Targets;
-use sor_train::{Problem, pretrain};
+use sor_series::Reading;
+use sor_store::{Content, Stored};
+use sor_train::Survey;
 
+use crate::columns::Columns;
 use crate::console::Console;
-use crate::data::{Blame, Columns, Outputs, Seed, hashing};
+use crate::errors::Blame;
+use crate::files::{Outputs, hashing};
+use crate::learning::Seed;
 
 /// Learn a spec's layers from the inputs alone
 #[derive(Args)]
@@ -16,7 +20,8 @@ Example:
   sor train labelled.csv --target y --from reservoir.parquet -o model.parquet")]
 pub struct Pretrain {
     /// The data. Its targets are only kept from being inputs
-    data: PathBuf,
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
     /// The model's settings, in TOML
     #[arg(long, value_name = "FILE")]
     spec: PathBuf,
@@ -32,14 +37,19 @@ pub struct Pretrain {
 impl Pretrain {
     pub fn run(self, console: &Console) -> Result<()> {
         let spec = self.seed.spec(&self.spec)?;
-        let output = Outputs::apart_from([&self.data, &self.spec]).claim_weights(&self.output)?;
-        let dataset =
-            self.columns.open(self.columns.table(&self.data)?, Targets::Unread, None, console)?;
-        let (reservoir, inputs) = hashing([&self.data], || {
-            let problem = Problem::unlabelled(&dataset)?;
+        let output = Outputs::apart_from(self.data.iter().chain([&self.spec]))
+            .claim_weights(&self.output)?;
+        let (stored, inputs) = hashing(&self.data, || {
+            let table = self.columns.places.table(&self.data, None)?;
+            let dataset = self.columns.open(&table, Reading::UNREAD, None, console)?;
+            let survey = Survey::new(&dataset)?;
             console.add_findings(&dataset);
-            pretrain(&problem, &spec, None, &console.context).blame(&self.spec)
+            let reservoir = survey.pretrain(&spec, &console.context).blame(&self.spec)?;
+            Ok(Stored {
+                spelling: table.spelling(),
+                ..Content::Reservoir(reservoir, dataset.profile().clone()).into()
+            })
         })?;
-        Ok(reservoir.save(output, inputs)?)
+        Ok(stored.save(output, inputs)?)
     }
 }

@@ -5,7 +5,7 @@ use clap::Args;
 use sor_report::Layout;
 
 use crate::console::Console;
-use crate::data::Outputs;
+use crate::files::Outputs;
 
 /// Draw files as one HTML page, and print its tables
 #[derive(Args)]

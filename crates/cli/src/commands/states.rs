@@ -2,11 +2,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use sor_table::{Kind, Provenance, Targets, Writer};
-use sor_train::Stored;
+use sor_series::{Chunk, Reading};
+use sor_store::{KINDS, Stored};
+use sor_table::{Kind, Provenance, Writer};
 
+use crate::columns::Places;
 use crate::console::Console;
-use crate::data::{Blame, Outputs, Places, hashing};
+use crate::errors::Blame;
+use crate::files::{Outputs, hashing};
 
 /// Write the state of every unit at every step
 #[derive(Args)]
@@ -15,7 +18,8 @@ pub struct States {
     /// A model or a reservoir
     model: PathBuf,
     /// The data to run it on
-    data: PathBuf,
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
     /// The states to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -25,19 +29,20 @@ pub struct States {
 
 impl States {
     pub fn run(self, console: &Console) -> Result<()> {
-        let stored = Stored::load(&self.model, &[Kind::Model, Kind::Reservoir])?;
+        let stored = Stored::load(&self.model, &KINDS)?;
         let reservoir = stored.reservoir();
-        let output = Outputs::apart_from([&self.model, &self.data]).claim(&self.output)?;
-        let dataset = self.places.open(&self.data, reservoir.roles(), Targets::Unread, console)?;
-        let settings = serde_json::json!({ "spec": reservoir.spec(), "roles": dataset.roles() });
+        let inputs = || [&self.model].into_iter().chain(&self.data);
+        let output = Outputs::apart_from(inputs()).claim(&self.output)?;
+        let dataset = self.places.open(&self.data, &stored, Reading::UNREAD, console)?;
+        let settings = serde_json::json!({ "spec": reservoir.spec, "roles": dataset.roles() });
         let mut writer = Writer::new(output, Provenance::new(Kind::States, settings, Vec::new()));
         let names = reservoir.state_names();
-        let write = |rows: &sor_table::Chunk, states: Vec<_>| {
+        let write = |rows: &Chunk, states: Vec<_>| {
             let mut columns = rows.places(None);
             columns.extend(names.iter().cloned().zip(states));
             Ok(writer.write(&columns)?)
         };
-        let ((), hashes) = hashing([&self.model, &self.data], || {
+        let ((), hashes) = hashing(inputs(), || {
             reservoir.states(&dataset, &console.context, write).blame(&self.model)
         })?;
         console.add_findings(&dataset);

@@ -2,12 +2,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use sor_search::{Grid, Shard, Subject, sweep, sweep_provenance};
-use sor_table::{Cell, Kind, Records, Table, short_name};
+use sor_search::{Benchmark, Grid, Shard, sweep, sweep_provenance};
+use sor_series::{Cell, Dataset};
+use sor_table::{Kind, Needs, Table, Writer, short_name};
 use sor_train::Problem;
 
+use crate::columns::Columns;
 use crate::console::Console;
-use crate::data::{Blame, Columns, Outputs, Seed, TaskArguments, hashing};
+use crate::errors::Blame;
+use crate::files::{Outputs, hashing};
+use crate::learning::{Seed, TaskArguments};
 use crate::usage;
 
 /// Train a model at every point of a grid, and write a row per trial
@@ -29,7 +33,7 @@ pub struct Sweep {
     /// Run only part I of N; `merge` joins the parts
     #[arg(long, value_name = "I/N", default_value = "1/1")]
     shard: Shard,
-    /// Run only the setting with the least mean training error in these trials, and score recognition
+    /// Run only the setting with the least mean error in these trials, and score recognition
     #[arg(long, value_name = "TRIALS")]
     best: Option<PathBuf>,
     /// Make a trial of each layer, as `readout.layers = "each"` does
@@ -64,7 +68,7 @@ impl Sweep {
         }
         let mut grid = Grid::new(&short_name(&self.spec), document).blame(&self.spec)?;
         if let Some(path) = &self.best {
-            let trials = Records::read(&Table::open_own(path, &[Kind::Trials])?.0)?;
+            let trials = Table::open_own(path, &[Kind::Trials])?.0.records()?;
             grid = grid.at_best(&trials, &short_name(&self.data[0])).blame(path)?;
         }
         if grid.needs_test() && self.test.is_empty() {
@@ -76,31 +80,48 @@ impl Sweep {
 
         let mut opened = Vec::new();
         for (index, path) in self.data.iter().enumerate() {
-            let table = self.columns.table(path)?;
+            let table = self.columns.places.table(std::slice::from_ref(path), None)?;
             let task = self.task.resolve(&table)?;
-            let train = self.columns.open(table, task.reading(), None, console)?;
+            let train = self.columns.open(&table, task.reading(), None, console)?;
             let test = self.test.get(index).or(self.test.first());
-            let test = test
-                .map(|path| self.columns.places.open(path, train.roles(), task.reading(), console))
-                .transpose()?;
-            test.iter().try_for_each(sor_table::Dataset::check_scorable)?;
+            let open = |path: &PathBuf| -> Result<Dataset> {
+                let (places, needs) = (
+                    &self.columns.places,
+                    Needs {
+                        roles: train.roles(),
+                        reading: task.reading(),
+                        profile: train.profile(),
+                    },
+                );
+                let test = places.table(std::slice::from_ref(path), Some(&table.spelling()))?;
+                train
+                    .roles()
+                    .targets
+                    .iter()
+                    .try_for_each(|target| test.require(target).map(drop))?;
+                let test = test.dataset_for(needs, &places.selection())?;
+                // A bad row stops the sweep now, and does not fail each trial later.
+                test.chunks().try_for_each(|chunk| chunk.map(drop))?;
+                Ok(test)
+            };
+            let test = test.map(open).transpose()?;
             opened.push((task, train, test));
         }
-        let mut subjects: Vec<Subject> = Vec::new();
+        let mut subjects: Vec<Benchmark> = Vec::new();
         for (task, train, test) in &opened {
-            let name = short_name(train.path());
+            let name = short_name(train.name());
             let twins = self.data.iter().filter(|path| short_name(path) == name).count();
             let name = if twins > 1 { format!("{name}-{}", subjects.len() + 1) } else { name };
-            subjects.push(Subject {
+            subjects.push(Benchmark {
                 name,
-                problem: Problem::new(train, *task)?,
+                problem: Problem::new(train, task.clone())?,
                 test: test.as_ref(),
             });
             [train].into_iter().chain(test).for_each(|dataset| console.add_findings(dataset));
         }
 
         let (trials, hashes) =
-            hashing(inputs(), || Ok(sweep(&grid, &subjects, self.shard, &console.context)))?;
+            hashing(inputs(), || Ok(sweep(&grid, &subjects, self.shard, &console.context)?))?;
         let mut failures = trials.cells("error").filter(|error| **error != Cell::Null);
         if let Some(first) = failures.next() {
             console.warn(format_args!(
@@ -109,6 +130,7 @@ impl Sweep {
                 trials.rows().len()
             ));
         }
-        Ok(trials.write(output, sweep_provenance(&grid, &subjects, self.shard, hashes))?)
+        Ok(Writer::new(output, sweep_provenance(&grid, &subjects, self.shard, hashes))
+            .finish_with(&trials)?)
     }
 }

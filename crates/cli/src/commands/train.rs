@@ -2,18 +2,25 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use sor_search::{Choice, candidates, choose, comparison};
-use sor_table::{Cell, Kind, Records};
-use sor_train::{Problem, Stored, Trained, fit, train};
+use serde_json::{Map, Value, json};
+use sor_eval::Metric;
+use sor_search::{Choice, choose};
+use sor_series::{Cell, Records, listed};
+use sor_store::{Content, KINDS, Stored};
+use sor_table::Table;
+use sor_train::Problem;
 
+use crate::columns::Columns;
 use crate::console::Console;
-use crate::data::{Blame, Columns, Outputs, Seed, TaskArguments, hashing};
+use crate::errors::Blame;
+use crate::files::{Outputs, hashing};
+use crate::learning::{Seed, TaskArguments};
 use crate::usage;
 
 /// Train a model, and say how good it is
 ///
 /// With no spec, a few fixed candidates are compared on held-out parts of the data, and the best is
-/// kept.
+/// kept. Forecasters are blended.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -23,7 +30,8 @@ Examples:
   sor train train.parquet --spec model.toml -o model.parquet")]
 pub struct Train {
     /// The training data
-    data: PathBuf,
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
     /// The model's settings, in TOML
     #[arg(long, value_name = "FILE", conflicts_with = "from")]
     spec: Option<PathBuf>,
@@ -33,6 +41,9 @@ pub struct Train {
     /// The model to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    /// Print the comparison as JSON, in place of the table
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     seed: Seed,
     #[command(flatten)]
@@ -49,60 +60,113 @@ impl Train {
             ));
         }
         let spec = self.spec.as_ref().map(|path| self.seed.spec(path)).transpose()?;
-        let stored = self
-            .from
-            .as_ref()
-            .map(|path| Stored::load(path, &[Kind::Reservoir, Kind::Model]))
-            .transpose()?;
-        let inputs = || [&self.data].into_iter().chain(&self.from);
+        let earlier = self.from.as_ref().map(|path| Stored::load(path, &KINDS)).transpose()?;
+        let inputs = || self.data.iter().chain(&self.from);
         let output = Outputs::apart_from(inputs().chain(&self.spec)).claim_weights(&self.output)?;
-        let table = self.columns.table(&self.data)?;
+        let table =
+            self.columns.places.table(&self.data, earlier.as_ref().map(|own| &own.spelling))?;
         let task = self.task.resolve(&table)?;
-        let dataset = self.columns.open(
-            table,
-            task.reading(),
-            stored.as_ref().map(|stored| stored.reservoir().roles()),
-            console,
-        )?;
 
-        let learn = || -> Result<Choice> {
+        let learn = || -> Result<Summary> {
+            let dataset = self.columns.open(
+                &table,
+                task.reading(),
+                earlier.as_ref().map(|own| own.columns().0),
+                console,
+            )?;
             let (problem, context) = (Problem::new(&dataset, task)?, &console.context);
             console.add_findings(&dataset);
-            let trained = match (&spec, stored) {
-                (Some(spec), _) => train(&problem, spec, context),
-                (_, Some(stored)) => fit(&problem, stored.into_reservoir()?, context),
-                _ => {
-                    return choose(&problem, &candidates(&problem, self.seed.value())?, context)
-                        .blame(&self.data);
+            let only = |trained| Choice::only(&problem, "this model", trained);
+            let choice = match (&spec, earlier.as_ref().map(|own| &own.content)) {
+                (Some(spec), _) => problem.train(spec, context).map(only),
+                (_, Some(Content::Reservoir(reservoir, _))) => {
+                    problem.fit(reservoir, context).map(only)
                 }
+                (_, Some(Content::Model(model))) => {
+                    problem.fit(&model.main_member().without_readout()?, context).map(only)
+                }
+                (None, None) => choose(&problem, &problem.candidates(self.seed.value())?, context),
             };
-            let trained =
-                trained.blame(self.spec.as_ref().or(self.from.as_ref()).unwrap_or(&self.data))?;
-            Ok(Choice { comparison: comparison(&[("this model", Ok(&trained))], None), trained })
+            let choice =
+                choice.blame(self.spec.as_ref().or(self.from.as_ref()).unwrap_or(&self.data[0]))?;
+            Ok(Summary::new(&problem, choice, &table, console))
         };
-        let (Choice { trained, comparison }, inputs) = hashing(inputs(), learn)?;
-        trained.model.save(output, inputs, serde_json::json!(comparison))?;
-        summarize(&trained, &comparison, console)
+        let (summary, inputs) = hashing(inputs(), learn)?;
+        summary.stored.save(output, inputs)?;
+        if self.json {
+            console.print(format_args!("{:#}\n", summary.to_json()))
+        } else {
+            console.print(summary)
+        }
     }
 }
 
-pub fn summarize(trained: &Trained, comparison: &Records, console: &Console) -> Result<()> {
-    if !comparison.rows().is_empty() {
-        console.print(format_args!("On held-out training data:\n{comparison}"))?;
+/// A trained model, and what its user is told of it.
+pub struct Summary {
+    pub stored: Stored,
+    figures: Vec<(&'static str, Cell)>,
+}
+
+impl Summary {
+    /// Also warns of what is amiss with the model.
+    pub fn new(
+        problem: &Problem,
+        Choice { trained, comparison }: Choice,
+        table: &Table,
+        console: &Console,
+    ) -> Self {
+        let model = &trained.model;
+        if trained.baselines(problem).iter().any(|naive| trained.loss() > naive.loss) {
+            console.warn("the model does no better than the naive one on held-out data");
+        }
+        let unused = Vec::from_iter(
+            model.other_inputs().into_iter().filter(|(_, is_read)| !is_read).map(|(name, _)| name),
+        );
+        if !unused.is_empty() {
+            console.warn(format_args!("the model does not use the input(s) {}", listed(unused)));
+        }
+        let ridge = model.members[0].readout.spec.ridge.filter(|_| model.members.len() == 1);
+        let figures = vec![
+            ("training nrmse", trained.train.get(Metric::Nrmse).into()),
+            ("ridge", ridge.into()),
+            ("washout", model.washout().into()),
+        ];
+        Self {
+            figures,
+            stored: Stored { spelling: table.spelling(), comparison, ..trained.model.into() },
+        }
     }
-    if trained.validation.get("nrmse") > trained.baseline.get("nrmse")
-        && trained.model.classes().is_empty()
-    {
-        console.warn("the model does no better than the naive one on held-out data");
+
+    fn to_json(&self) -> Value {
+        let table: &Records = &self.stored.comparison;
+        let models = (0..table.rows().len()).map(|row| {
+            Value::Object(
+                table.named(row).map(|(name, cell)| (name.clone(), json!(cell))).collect(),
+            )
+        });
+        let mut object: Map<_, _> = self
+            .figures
+            .iter()
+            .map(|(name, value)| (name.replace(' ', "_"), json!(value)))
+            .collect();
+        object.extend([
+            ("task".into(), json!(self.stored.model().map(|model| model.task.to_string()))),
+            ("models".into(), models.collect()),
+        ]);
+        object.into()
     }
-    let figures = [
-        ("training nrmse", Cell::from(trained.train.get("nrmse"))),
-        ("ridge", trained.model.ridge().into()),
-        ("washout", trained.model.washout().into()),
-    ];
-    let known = figures
-        .iter()
-        .filter(|(_, value)| *value != Cell::Null)
-        .map(|(name, value)| format!("{name} {value}"));
-    console.print(format_args!("{}\n", known.collect::<Vec<_>>().join(", ")))
+}
+
+impl std::fmt::Display for Summary {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        if !self.stored.comparison.rows().is_empty() {
+            write!(f, "On held-out training data:\n{}", self.stored.comparison)?;
+        }
+        let known = self
+            .figures
+            .iter()
+            .filter(|(_, value)| *value != Cell::Null)
+            .map(|(name, value)| format!("{name} {value}"));
+        writeln!(f, "{}", known.collect::<Vec<_>>().join(", "))
+    }
 }

@@ -2,11 +2,15 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, value_parser};
-use sor_search::{Journal, Space, comparison, tune};
+use sor_search::{Choice, Journal, Space, tune};
+use sor_table::Writer;
 use sor_train::Problem;
 
+use crate::columns::Columns;
 use crate::console::Console;
-use crate::data::{Blame, Columns, Outputs, Seed, TaskArguments, hashes};
+use crate::errors::Blame;
+use crate::files::{Outputs, hashes};
+use crate::learning::{Seed, TaskArguments};
 
 /// Search for the settings with the least validation error
 ///
@@ -19,7 +23,8 @@ Examples:
   sor tune train.parquet --spec space.toml --trials 400 -o model.parquet")]
 pub struct Tune {
     /// The training data
-    data: PathBuf,
+    #[arg(required = true)]
+    data: Vec<PathBuf>,
     /// A spec with ranges, or one whose usual settings are to be searched [default: one ESN]
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
@@ -44,13 +49,13 @@ impl Tune {
             .as_ref()
             .map(|path| Space::new(self.seed.document(path)?).blame(path))
             .transpose()?;
-        let mut outputs = Outputs::apart_from([&self.data].into_iter().chain(&self.spec));
+        let mut outputs = Outputs::apart_from(self.data.iter().chain(&self.spec));
         let model = outputs.claim_weights(&self.output)?;
         let spec = outputs.claim(&self.output.with_extension("spec.toml"))?;
         let trials = outputs.claim(&self.output.with_extension("trials.parquet"))?;
-        let table = self.columns.table(&self.data)?;
+        let table = self.columns.places.table(&self.data, None)?;
         let task = self.task.resolve(&table)?;
-        let dataset = self.columns.open(table, task.reading(), None, console)?;
+        let dataset = self.columns.open(&table, task.reading(), None, console)?;
         let problem = Problem::new(&dataset, task)?;
         console.add_findings(&dataset);
 
@@ -58,19 +63,24 @@ impl Tune {
         let name = self.output.file_name().unwrap_or_default().display();
         let journal = Journal {
             path: self.output.with_file_name(format!(".{name}.journal")),
-            inputs: hashes([&self.data])?,
+            inputs: hashes(&self.data)?,
         };
         let tuned = tune(&problem, &space, self.trials as usize, Some(&journal), &console.context);
-        let tuned = tuned.blame(self.spec.as_ref().unwrap_or(&self.data))?;
+        let tuned = tuned.blame(self.spec.as_ref().unwrap_or(&self.data[0]))?;
         if tuned.resumed > 0 {
             console.note(format_args!("resumed after {} trials", tuned.resumed));
         }
-        let comparison = comparison(&[("tuned", Ok(&tuned.trained))], None);
-        tuned.trials.write(trials, tuned.provenance)?;
+        let summary = super::train::Summary::new(
+            &problem,
+            Choice::only(&problem, "tuned", tuned.trained),
+            &table,
+            console,
+        );
+        Writer::new(trials, tuned.provenance).finish_with(&tuned.trials)?;
         spec.commit_with(tuned.spec.to_toml())?;
-        tuned.trained.model.save(model, journal.inputs, serde_json::json!(comparison))?;
+        summary.stored.save(model, journal.inputs)?;
         // A short search never wrote one.
         let _ = std::fs::remove_file(journal.path);
-        super::train::summarize(&tuned.trained, &comparison, console)
+        console.print(summary)
     }
 }

@@ -1,6 +1,7 @@
 //! The start of a dataset: its inputs, and its targets below them.
 
-use sor_table::{Chunk, Dataset, Result, Selection, Table, Targets};
+use sor_series::{Chunk, Dataset, Reading, Result};
+use sor_table::{Selection, Table};
 
 use crate::Section;
 use crate::figure::{Axis, Color, Figure, GREY, INK, Mark, Panel, color, mix, tint};
@@ -14,7 +15,7 @@ pub(super) fn sections(tables: Vec<(String, Table)>) -> Result<Vec<Section>> {
     while tables.peek().is_some() {
         let mut figure = Figure { rows: vec![Vec::new(); 2], row_height: 190, ..Figure::default() };
         for (name, table) in tables.by_ref().take(2) {
-            let dataset = Dataset::of_table(table, &Selection::default(), Targets::AsStored)?;
+            let dataset = table.dataset(&Selection::default(), Reading::AS_STORED)?;
             let Some(chunk) = dataset.chunks().next().transpose()? else { continue };
             let shown = if chunk.inputs.ncols() > MOST_LINES { 130 } else { 300 };
             let chunk = chunk.slice(0..chunk.rows().min(shown));

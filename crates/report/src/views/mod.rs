@@ -1,6 +1,7 @@
 //! The picture that suits each kind of file.
 
 mod dataset;
+mod forecasts;
 mod predictions;
 pub(crate) mod reservoir;
 mod search;
@@ -8,7 +9,8 @@ mod sweep;
 
 use std::path::PathBuf;
 
-use sor_table::{Error, Kind, Records, Result, Table};
+use sor_series::{Error, Result};
+use sor_table::{Kind, Table};
 
 use crate::trials::Trials;
 use crate::{Layout, Section};
@@ -17,8 +19,9 @@ use crate::{Layout, Section};
 pub(crate) fn sections(paths: &[PathBuf], layout: &Layout) -> Result<Vec<Section>> {
     let (mut datasets, mut files, mut varied, mut others) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    let mut predicted = Vec::new();
     for path in paths {
-        let table = Table::open(path, None)?;
+        let table = Table::open(path)?;
         let name = sor_table::short_name(path);
         let has_predictions = table.columns().iter().any(|column| column.name.starts_with("pred_"));
         let provenance = table.provenance().cloned();
@@ -28,21 +31,21 @@ pub(crate) fn sections(paths: &[PathBuf], layout: &Layout) -> Result<Vec<Section
                 own.kind
             });
         match (kind, provenance) {
-            (Kind::Predictions, _) => others.extend(predictions::sections(&table, &name)?),
+            (Kind::Predictions, _) => predicted.push((name, table)),
             (Kind::Dataset | Kind::States, _) | (_, None) => datasets.push((name, table)),
             (Kind::Model | Kind::Reservoir, Some(own)) => {
                 others.extend(reservoir::weights(&table, &own, &name)?)
             }
             (Kind::Diagnostics, Some(own)) => {
-                others.extend(reservoir::diagnostics(&Records::read(&table)?, &own, &name))
+                others.extend(reservoir::diagnostics(&table.records()?, &own, &name))
             }
             (Kind::Metrics | Kind::Events, _) => others.push(
                 Section::new(&kind.to_string(), format!("{name}: {kind}"), "")
-                    .listing(vec![Records::read(&table)?]),
+                    .listing(vec![table.records()?]),
             ),
             (Kind::Trials, Some(own)) => {
                 let (records, names): (_, Vec<String>) =
-                    (Records::read(&table)?, own.setting("varied", path)?);
+                    (table.records()?, own.setting("varied", path)?);
                 if records.column("stage").is_some() {
                     let sections = Trials::new(&[records], names)
                         .and_then(|trials| search::sections(&trials, &name));
@@ -54,7 +57,13 @@ pub(crate) fn sections(paths: &[PathBuf], layout: &Layout) -> Result<Vec<Section
             }
         }
     }
-    let mut sections = dataset::sections(datasets)?;
+    let mut of_predictions = Vec::new();
+    for (name, table) in &predicted {
+        of_predictions.extend(predictions::sections(table, name, &datasets)?);
+    }
+    // A dataset that forecasts were drawn over has been seen.
+    let is_shown = of_predictions.iter().any(|section| section.name == "forecasts");
+    let mut sections = if is_shown { Vec::new() } else { dataset::sections(datasets)? };
     if !files.is_empty() {
         let blamed = if layout.is_general() { &paths[0] } else { &layout.path };
         let drawn = Trials::new(&files, varied).and_then(|trials| sweep::sections(&trials, layout));
@@ -65,6 +74,6 @@ pub(crate) fn sections(paths: &[PathBuf], layout: &Layout) -> Result<Vec<Section
             "draws trials, and none of the files holds a sweep's",
         ));
     }
-    sections.extend(others);
+    sections.extend(of_predictions.into_iter().chain(others));
     Ok(sections)
 }

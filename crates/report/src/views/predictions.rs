@@ -1,32 +1,34 @@
 //! Outputs against targets, in the way that suits the task.
 
-use sor_table::{Batch, Cell, Result, Table};
+use sor_series::Result;
+use sor_table::{Batch, Table};
 
 use super::dataset::along;
-use crate::figure::{Axis, Figure, GREY, INK, Mark, Panel, Point, color, tint};
-use crate::predictions::Predictions;
+use crate::figure::{Axis, Figure, GREY, INK, Mark, Panel, color, tint};
+use crate::predictions::{Form, Predictions};
 use crate::{Metrics, Section};
 
 const MOST_PANELS: usize = 6;
 
-pub(super) fn sections(table: &Table, name: &str) -> Result<Vec<Section>> {
+/// `datasets` may hold the history that forecasts were made from.
+pub(super) fn sections(
+    table: &Table,
+    name: &str,
+    datasets: &[(String, Table)],
+) -> Result<Vec<Section>> {
     let file = Predictions::new(table)?;
-    let metrics = Metrics::of(table).ok();
+    let metrics = Metrics::of(&file).ok();
     let mut sections = Vec::new();
     let mut add = |id: &str, title: &str, text: &str, figure| {
         sections.push(Section::new(id, format!("{name}: {title}"), text).showing(figure))
     };
-    if file.is_forecast() {
-        add(
-            "forecasts",
-            "forecasts",
-            "Some of the first forecasts, with their intervals.",
-            forecasts(&file, &start(&file, 200_000)?),
-        );
-        if let Some(figure) = metrics.as_ref().and_then(by_horizon) {
-            add("horizon", "error by horizon", "Over all forecasts and targets.", figure);
+    if let Form::Forecasts(_) = file.form {
+        for (id, title, text, figure) in
+            super::forecasts::figures(&file, metrics.as_ref(), datasets)?
+        {
+            add(id, title, text, figure);
         }
-    } else if file.classes.is_empty() {
+    } else if file.form == Form::Values {
         add(
             "outputs",
             "outputs against targets",
@@ -123,66 +125,9 @@ fn outputs(file: &Predictions, start: &Start) -> Figure {
     )
 }
 
-fn forecasts(file: &Predictions, start: &Start) -> Figure {
-    let (steps, horizons) = (start.numbers(file, "step"), start.numbers(file, "horizon"));
-    let longest = horizons.iter().copied().fold(1.0, f64::max);
-    // Forecasts of the first sequence that follow one another without overlap.
-    let (mut shown, mut free_from) = (Vec::new(), f64::NEG_INFINITY);
-    for row in (0..steps.len()).take_while(|&row| {
-        row == 0 || steps[row] > steps[row - 1] || horizons[row] > horizons[row - 1]
-    }) {
-        if horizons[row] == 1.0
-            && steps[row] >= free_from
-            && steps[row] < steps[0] + (4.0 * longest).max(240.0)
-        {
-            free_from = steps[row] + longest;
-        }
-        shown.extend((steps[row] == free_from - longest).then_some(row));
-    }
-    let panel = |target: &String| {
-        let curves = ["", "pred_", "lower_", "upper_"]
-            .map(|prefix| start.numbers(file, &format!("{prefix}{target}")));
-        let of = |curve: usize, rows: &[usize]| -> Vec<Point> {
-            rows.iter().map(|&row| (steps[row] + horizons[row], curves[curve][row])).collect()
-        };
-        let each = || shown.chunk_by(|&a, &b| longest < 4.0 || steps[a] == steps[b]);
-        let mut marks: Vec<_> =
-            each().map(|rows| Mark::Band(of(2, rows), of(3, rows), color(0))).collect();
-        marks.push(Mark::Line(of(0, &shown), INK));
-        marks.extend(each().map(|rows| {
-            if rows.len() > 1 {
-                Mark::Line(of(1, rows), color(0))
-            } else {
-                Mark::Knots(of(1, rows), color(0))
-            }
-        }));
-        Panel { y: Axis::new(target), marks, ..Panel::default() }
-    };
-    let legend = vec![("outcome", INK), ("forecast", color(0)), ("interval", tint(color(0), 0.22))];
-    stacked(file.targets.iter().take(MOST_PANELS).map(panel).collect(), "step", legend)
-}
-
-fn by_horizon(metrics: &Metrics) -> Option<Figure> {
-    let panel = |name: &str| {
-        let own = metrics
-            .rows()
-            .filter(|(metric, target, ..)| **metric == name.into() && **target == Cell::Null);
-        let points: Vec<Point> =
-            own.filter_map(|(_, _, horizon, value)| horizon.number().zip(value.number())).collect();
-        (points.len() > 1).then(|| Panel {
-            x: Axis::new("horizon"),
-            y: Axis::new(name),
-            marks: vec![Mark::Line(points, color(0))],
-            ..Panel::default()
-        })
-    };
-    let panels: Vec<_> = ["nrmse", "coverage"].into_iter().filter_map(panel).collect();
-    (!panels.is_empty()).then(|| Figure::new(panels, 2, 240, Vec::new()))
-}
-
 fn detections(file: &Predictions, start: &Start) -> Figure {
     let target = &file.targets[0];
-    let mut classes = file.classes.clone();
+    let mut classes = file.classes().to_vec();
     let [truth, decided] = [target.clone(), format!("pred_{target}")].map(|name| {
         let class = |&(batch, row): &(usize, usize)| {
             file.class(&start.batches[batch], (file.place(&name)?, row), &mut classes)
@@ -194,7 +139,8 @@ fn detections(file: &Predictions, start: &Start) -> Figure {
         .filter(|&row| decided[row] != decided[row - 1] && truth[row] == truth[row - 1]);
     let rows: Vec<usize> = (0..changes.into_iter().nth(60).unwrap_or(decided.len())).collect();
     let panel = |class: usize| {
-        let scores = &start.numbers(file, &format!("score_{}", file.classes[class]))[..rows.len()];
+        let scores =
+            &start.numbers(file, &format!("score_{}", file.classes()[class]))[..rows.len()];
         let (low, high) =
             scores.iter().fold((0.0, 0.0), |(low, high): (f64, f64), &s| (low.min(s), high.max(s)));
         let mut marks = vec![Mark::Line(along(scores.iter().copied()), color(0))];
@@ -212,11 +158,11 @@ fn detections(file: &Predictions, start: &Start) -> Figure {
                 )
             }));
         }
-        Panel { y: Axis::new(&file.classes[class]), marks, ..Panel::default() }
+        Panel { y: Axis::new(&file.classes()[class]), marks, ..Panel::default() }
     };
     let legend = vec![("true", INK), ("reported", color(1)), ("score", color(0))];
     stacked(
-        (1..file.classes.len()).take(MOST_PANELS).map(panel).collect(),
+        (1..file.classes().len()).take(MOST_PANELS).map(panel).collect(),
         "steps past the washout",
         legend,
     )

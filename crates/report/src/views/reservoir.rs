@@ -1,7 +1,8 @@
 //! What layers have learned, and whether they are healthy.
 
 use serde_json::Value;
-use sor_table::{Cell, Provenance, Records, Result, Table, read_arrays};
+use sor_series::{Cell, Records, Result};
+use sor_table::{Provenance, Table, decode_arrays};
 
 use crate::Section;
 use crate::figure::{Axis, Color, Figure, Mark, Panel, color, mix, tint};
@@ -37,10 +38,16 @@ fn map(title: String, columns: usize, units: impl Iterator<Item = (Color, String
 
 /// How a model was chosen, and the input that each unit of its first SOM prefers.
 pub(super) fn weights(table: &Table, provenance: &Provenance, name: &str) -> Result<Vec<Section>> {
-    let arrays = read_arrays(table)?;
+    let arrays = decode_arrays(
+        table.path(),
+        std::fs::read(table.path()).map_err(|cause| sor_series::Error::new(table.path(), cause))?,
+        &[provenance.kind],
+    )?
+    .1;
     let describe = |array: &sor_table::NamedArray| {
         let shape = array.shape.iter().map(usize::to_string).collect::<Vec<_>>().join(" x ");
         vec![
+            ("member", array.member.into()),
             ("layer", array.layer.into()),
             ("array", array.name.as_str().into()),
             ("shape", Cell::from(shape)),

@@ -1,6 +1,6 @@
 //! How a search went, and what each setting did to the loss.
 
-use sor_table::Cell;
+use sor_series::Cell;
 
 use super::sweep::axis_of;
 use crate::Section;

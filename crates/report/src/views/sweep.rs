@@ -1,7 +1,7 @@
 //! Figures and tables of a sweep's trials.
 
 use sor_eval::{Interval, mean};
-use sor_table::{Cell, Records};
+use sor_series::{Cell, Records};
 
 use crate::figure::{Axis, Figure, Mark, Panel, Point, color, ramp};
 use crate::layout::{FigureSpec, TableSpec};

@@ -118,7 +118,7 @@ impl<T: Real> Block<'_, T> {
 
     /// Shows `visit` the rows that `wanted` picks, in no particular order, as `f64` panels with
     /// `spare` more columns for it to fill.
-    pub fn panels(
+    pub(super) fn panels(
         &self,
         spare: usize,
         wanted: impl Fn(usize) -> bool,

@@ -4,43 +4,43 @@ mod block;
 mod layout;
 mod panel;
 mod plan;
+mod products;
 mod seams;
 mod tile;
 mod wave;
+
+use std::ops::Deref;
 
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 pub use block::Block;
 pub(crate) use layout::Layout;
-pub use panel::Panel;
+use panel::Panel;
 use plan::Plan;
+pub use products::Products;
 pub(crate) use tile::Tile;
 use wave::{Spares, Visitor, Wave};
 
 use crate::{Network, NodeId, Real, State};
 
-/// A run in progress, which takes its rows a window at a time.
+/// A run in progress, which takes its rows a window at a time. `N` borrows or shares the network.
 #[derive(Debug)]
-pub struct Runner<'a, T: Real> {
-    network: &'a Network<T>,
+pub struct Runner<N, T: Real> {
+    network: N,
     plan: Plan,
     state: State<T>,
     carries: Vec<seams::Carry<T>>,
     spares: Spares<T>,
 }
 
-impl<'a, T: Real> Runner<'a, T> {
+impl<N: Deref<Target = Network<T>>, T: Real> Runner<N, T> {
     /// Prepares to show a visitor each of `groups`. A group is shown as soon as its nodes have
     /// run, and their outputs are then dropped, so a deep stack needs little more than a layer.
-    pub fn new(network: &'a Network<T>, groups: Vec<Vec<NodeId>>) -> Self {
-        Self::resume(network, groups, network.state())
-    }
-
-    /// As [`Runner::new`], going on from `state`.
-    pub fn resume(network: &'a Network<T>, groups: Vec<Vec<NodeId>>, state: State<T>) -> Self {
+    pub fn new(network: N, groups: Vec<Vec<NodeId>>) -> Self {
+        let (plan, state) = (Plan::new(&network, groups), network.state());
         let carries = state.histories.iter().cloned().map(seams::Carry::new).collect();
-        Self { network, plan: Plan::new(network, groups), state, carries, spares: Spares::new() }
+        Self { network, plan, state, carries, spares: Spares::new() }
     }
 
     /// How many rows a window should have, if the data has that many.
@@ -48,9 +48,14 @@ impl<'a, T: Real> Runner<'a, T> {
         self.plan.window_rows
     }
 
-    /// The state after the last row, from which [`Network::step`] can go on.
-    pub fn into_state(self) -> State<T> {
-        self.state
+    /// Trades the run's state for `other`, so that one runner and its memory serve many series. From
+    /// the state that it gives up, [`Network::step`] can go on.
+    pub fn trade(&mut self, other: &mut State<T>) {
+        std::mem::swap(&mut self.state, other);
+        self.carries
+            .iter_mut()
+            .zip(&self.state.histories)
+            .for_each(|(carry, own)| carry.resume(own));
     }
 
     /// Runs the next window: `inputs` has a row per step, and `steps` gives each row's place in
@@ -72,7 +77,7 @@ impl<'a, T: Real> Runner<'a, T> {
         let inputs = inputs.as_standard_layout();
         let inputs = inputs.as_slice().expect("a standard layout");
         let mut visitors: Vec<_> = visitors.iter_mut().map(|each| each as Visitor<T>).collect();
-        let (network, plan, spares) = (self.network, &self.plan, &self.spares);
+        let (network, plan, spares) = (&*self.network, &self.plan, &self.spares);
         let lanes = network.isa.lanes::<T>();
         let segments = layout::segments(steps, lanes, plan.lengths);
         for wave in segments.chunks(lanes * rayon::current_num_threads().min(plan.widest_wave)) {

@@ -12,7 +12,7 @@ use crate::{Isa, Real};
 
 /// A few hundred rows in `f64`, packed for the products of their columns.
 #[derive(Debug)]
-pub struct Panel {
+pub(super) struct Panel {
     isa: Isa,
     width: usize,
     values: Buffer<f64>,

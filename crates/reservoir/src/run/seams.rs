@@ -32,6 +32,14 @@ impl<T> Carry<T> {
     pub fn new(history: Vec<T>) -> Self {
         Self { provisional: history, unforgetting: false }
     }
+
+    /// Goes on from `history`. Whether the reservoir forgets is its own trait, and stays known.
+    pub fn resume(&mut self, history: &[T])
+    where
+        T: Copy,
+    {
+        self.provisional.copy_from_slice(history);
+    }
 }
 
 /// One block of one reservoir's run.

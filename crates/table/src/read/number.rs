@@ -2,43 +2,58 @@
 
 use std::borrow::Cow;
 
-/// The mark between the whole part and the fraction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Decimal {
-    Point,
-    Comma,
-    /// Either, where the cell itself leaves no doubt.
-    Unknown,
-}
+use sor_series::Setting;
+
+use crate::Decimal;
+
+/// Words that stand for no number, beside those that stand for no value of any kind.
+const NO_NUMBER: [&str; 13] = [
+    ".",
+    "-",
+    "--",
+    "---",
+    "..",
+    "none",
+    "nil",
+    "n.a.",
+    "missing",
+    "unknown",
+    "unavailable",
+    "#div/0!",
+    "#value!",
+];
 
 /// Whether a trimmed cell stands for no value. `none` and `-` are left to numbers, since they make
 /// good labels.
 pub(super) fn is_missing(cell: &str) -> bool {
-    const WORDS: [&str; 8] = ["", "na", "nan", "n/a", "#n/a", "null", "<na>", "?"];
+    const WORDS: [&str; 9] = ["", "nat", "na", "nan", "n/a", "#n/a", "null", "<na>", "?"];
     cell.len() <= 4 && WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 
 /// The value of a cell that is written as programs write numbers, which most are.
 #[inline]
-pub(super) fn plain(cell: &[u8], decimal: Decimal) -> Option<f64> {
-    fast_float2::parse(cell).ok().filter(|_| decimal != Decimal::Comma || !cell.contains(&b'.'))
+pub(super) fn plain(cell: &[u8], decimal: Option<Decimal>) -> Option<f64> {
+    fast_float2::parse(cell)
+        .ok()
+        .filter(|_| decimal != Some(Decimal::Comma) || !cell.contains(&b'.'))
 }
 
-/// The value of a trimmed cell: NaN if it is missing, and `None` if it is not a number.
-pub(super) fn parse(cell: &str, decimal: Decimal) -> Option<f64> {
+/// The value of a trimmed cell: NaN if it is missing, and `None` if it is not a number. With
+/// no `decimal` mark given, either will do where the cell itself leaves no doubt.
+pub(super) fn parse(cell: &str, decimal: Option<Decimal>) -> Option<f64> {
     if let Some(value) = plain(cell.as_bytes(), decimal) {
         return Some(value);
     }
-    if is_missing(cell) || cell == "-" || cell.eq_ignore_ascii_case("none") {
+    if is_missing(cell) || NO_NUMBER.iter().any(|word| cell.eq_ignore_ascii_case(word)) {
         return Some(f64::NAN);
     }
     if let Some(truth) = ["false", "true"].iter().position(|word| cell.eq_ignore_ascii_case(word)) {
         return Some(truth as f64);
     }
     match decimal {
-        Decimal::Point => with_marks(cell, '.', ','),
-        Decimal::Comma => with_marks(cell, ',', '.'),
-        Decimal::Unknown => parse(cell, evidence(cell)?),
+        Some(Decimal::Point) => with_marks(cell, '.', ','),
+        Some(Decimal::Comma) => with_marks(cell, ',', '.'),
+        None => parse(cell, Some(evidence(cell)?)),
     }
 }
 
@@ -85,4 +100,28 @@ pub(crate) fn canonical_label(label: &str) -> Cow<'_, str> {
         return Cow::Owned((value as i64).to_string());
     }
     Cow::Borrowed(label)
+}
+
+/// Why `cell` is not taken as a number, and what would settle it.
+pub(super) fn why_not(cell: &str) -> (&'static str, Setting) {
+    let is_number = |mark| !cell.is_empty() && parse(cell, Some(mark)).is_some();
+    match [Decimal::Point, Decimal::Comma].map(is_number) {
+        [false, false] => {
+            ("is not a number; correct it, or say that it stands for none", Setting::Missing)
+        }
+        [true, true] => (
+            "could have a decimal comma or a thousands separator; give the decimal mark",
+            Setting::Decimal,
+        ),
+        _ => (
+            "has another decimal mark than the rest of the file; correct it, or give the mark",
+            Setting::Decimal,
+        ),
+    }
+}
+
+/// An identifier as it is written, but for the `.0` that whole numbers gain in a column of floats.
+pub(super) fn key(id: &str) -> Option<&str> {
+    let whole = id.strip_suffix(".0").filter(|whole| whole.parse::<i64>().is_ok());
+    Some(whole.unwrap_or(id)).filter(|id| !id.is_empty())
 }

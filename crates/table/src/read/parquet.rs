@@ -1,61 +1,40 @@
-//! Parquet files, and folders of them.
+//! One Parquet file.
 
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::Float64Type;
-use arrow_array::{Array, ArrayRef, Float64Array, RecordBatch, StringArray};
+use arrow_array::types::{Float64Type, TimestampMicrosecondType};
+use arrow_array::{
+    Array, ArrayRef, Float64Array, RecordBatch, StringArray, TimestampMicrosecondArray,
+};
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::{ArrowError, DataType, TimeUnit};
+use arrow_schema::{DataType, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use parquet::file::reader::ChunkReader;
 use rayon::prelude::*;
+use sor_series::{Error, Origin, Result, Setting, Zone, quoted};
 
-use super::{Batch, Batches, Column, ColumnType, Places, Table, number};
-use crate::error::{InFile, quoted};
-use crate::{Error, Provenance, Result};
+use super::{Batch, Batches, Column, ColumnType, Size, Wanted, date, number};
+use crate::{InFile, Provenance, Spelling};
 
 /// Each reader holds its file open.
 const MOST_READERS: usize = 16;
+/// The cells that show whether a column of text holds dates.
+const SAMPLED_ROWS: usize = 32;
 
 #[derive(Debug)]
-pub(crate) struct ParquetFiles {
-    parts: Vec<(Arc<Path>, ArrowReaderMetadata)>,
+pub(super) struct ParquetFile {
+    path: Arc<Path>,
+    metadata: ArrowReaderMetadata,
+    spelling: Arc<Spelling>,
     pub provenance: Option<Provenance>,
     pub rows: usize,
-}
-
-/// `path` itself, or the parts in and below a folder, with `part-2` before `part-10`.
-pub(crate) fn parts(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.is_dir() {
-        return Ok(vec![path.into()]);
-    }
-    let mut found = Vec::new();
-    for entry in std::fs::read_dir(path).in_file(path)? {
-        let entry = entry.in_file(path)?;
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        let is_part = [".parquet", ".parq", ".pq"].iter().any(|ending| name.ends_with(ending));
-        if !name.starts_with(['.', '_']) && (is_part || entry.file_type().in_file(path)?.is_dir()) {
-            found.extend(parts(&entry.path())?);
-        }
-    }
-    found.sort_by_cached_key(|part| {
-        let name = part.as_os_str().as_encoded_bytes();
-        let runs = name.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
-        let digits = |run: &[u8]| if run[0].is_ascii_digit() { run.len() } else { 0 };
-        runs.map(|run| (digits(run), run.to_vec())).collect::<Vec<_>>()
-    });
-    Ok(found)
-}
-
-/// The columns that a part's folders stand for, as in `store=A/part-0.parquet`.
-fn partitions(part: &Path) -> impl Iterator<Item = (&str, &str)> {
-    part.parent().into_iter().flatten().filter_map(|folder| folder.to_str()?.split_once('='))
 }
 
 /// The Parquet decoder panics on some damage, and returns an error on the rest.
@@ -71,185 +50,160 @@ fn guarded<T, E: ToString>(
     Err(Error::new(path, format_args!("is truncated, damaged or not Parquet ({cause})")))
 }
 
-impl ParquetFiles {
-    pub fn open(path: &Path) -> Result<(Self, Vec<Column>)> {
-        let mut files = Self { parts: Vec::new(), provenance: None, rows: 0 };
-        for part in parts(path)? {
-            let file = File::open(&part).in_file(&part)?;
-            let metadata = guarded(&part, || ArrowReaderMetadata::load(&file, Default::default()))?;
-            let about = metadata.metadata().file_metadata();
-            let pairs = about.key_value_metadata().map_or(&[][..], Vec::as_slice);
-            files.provenance = files.provenance.or(Provenance::from_pairs(pairs, &part)?);
-            files.rows = files.rows.saturating_add(about.num_rows().max(0) as usize);
-            files.parts.push((part.into(), metadata));
-        }
-        let Some((_, first)) = files.parts.first() else {
-            return Err(Error::new(path, "is a folder with no .parquet parts in it"));
-        };
-        let fields = first.schema().fields().iter();
-        let columns =
-            fields.map(|f| Column { name: f.name().clone(), holds: holds(f.data_type()) });
-        let mut columns: Vec<_> = columns.collect();
-        for (name, _) in partitions(files.parts[0].0.strip_prefix(path).unwrap_or(path)) {
-            if columns.iter().all(|column| column.name != name) {
-                columns.push(Column { name: name.into(), holds: ColumnType::Text });
-            }
-        }
-        Ok((files, columns))
-    }
-
-    /// Every row of a small file, in Arrow's own types.
-    pub fn read_whole(&self) -> Result<Vec<RecordBatch>> {
-        let mut batches = Vec::new();
-        for (path, metadata) in &self.parts {
-            let all: Vec<_> = (0..metadata.schema().fields().len()).collect();
-            let reader = reader(path, metadata, &all, 1024)?;
-            batches.extend(guarded(path, || reader.collect::<std::result::Result<Vec<_>, _>>())?);
-        }
-        Ok(batches)
-    }
-
-    pub(super) fn read<'a>(
-        &'a self,
-        table: &'a Table,
-        wanted: Vec<(usize, ColumnType)>,
-        rows: usize,
-    ) -> Batches<'a> {
-        let wanted: Vec<_> = wanted.iter().map(|&(i, to)| (&*table.columns[i].name, to)).collect();
-        Box::new(self.parts.iter().flat_map(move |(path, metadata)| {
-            read_part(path, metadata, &wanted, rows)
-                .unwrap_or_else(|error| Box::new(std::iter::once(Err(error))))
-        }))
-    }
-}
-
-fn reader(
+fn load(
     path: &Path,
-    metadata: &ArrowReaderMetadata,
-    columns: &[usize],
-    rows: usize,
-) -> Result<ParquetRecordBatchReader> {
-    let file = File::open(path).in_file(path)?;
-    let mask = ProjectionMask::roots(metadata.parquet_schema(), columns.iter().copied());
-    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata.clone());
-    guarded(path, || builder.with_projection(mask).with_batch_size(rows).build())
+    bytes: &impl ChunkReader,
+) -> Result<(ArrowReaderMetadata, Option<Provenance>)> {
+    let metadata = guarded(path, || ArrowReaderMetadata::load(bytes, Default::default()))?;
+    let pairs = metadata.metadata().file_metadata().key_value_metadata();
+    let provenance = Provenance::from_pairs(pairs.map_or(&[][..], Vec::as_slice), path)?;
+    Ok((metadata, provenance))
 }
 
-/// Decodes shares of the columns at the same time, each with a reader of its own.
-fn read_part<'a>(
-    path: &'a Arc<Path>,
-    metadata: &ArrowReaderMetadata,
-    wanted: &[(&'a str, ColumnType)],
-    rows: usize,
-) -> Result<Batches<'a>> {
-    let mut stored = Vec::new();
-    let mut constants = Vec::new();
-    for (place, &(name, to)) in wanted.iter().enumerate() {
-        match (
-            metadata.schema().index_of(name),
-            partitions(path).filter(|(key, _)| *key == name).last(),
-        ) {
-            (Ok(column), _) => stored.push((column, name, to)),
-            (_, Some((_, value))) => constants.push((place, name, value, to)),
-            _ => {
-                return Err(Error::new(
-                    path,
-                    format_args!("lacks the first part's column {}", quoted(name)),
-                ));
+/// What a small file says of itself, and every row of it in Arrow's own types.
+pub(crate) fn read_whole(
+    name: &Path,
+    bytes: impl ChunkReader + 'static,
+) -> Result<(Option<Provenance>, Vec<RecordBatch>)> {
+    let (metadata, provenance) = load(name, &bytes)?;
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes, metadata);
+    let reader = guarded(name, || builder.build())?;
+    Ok((provenance, guarded(name, || reader.collect())?))
+}
+
+impl ParquetFile {
+    pub fn open(path: &Path, spelling: &Arc<Spelling>) -> Result<(Self, Vec<Column>)> {
+        let (metadata, provenance) = load(path, &File::open(path).in_file(path)?)?;
+        let rows = metadata.metadata().file_metadata().num_rows().max(0) as usize;
+        let file =
+            Self { path: path.into(), metadata, spelling: spelling.clone(), provenance, rows };
+        let fields = file.metadata.schema().fields().iter();
+        let mut columns: Vec<Column> = fields
+            .map(|f| Column { name: f.name().clone(), holds: holds(f.data_type()) })
+            .collect();
+        // Our own files store times as times.
+        let texts = (0..columns.len()).filter(|&c| columns[c].holds == ColumnType::Text);
+        let texts: Vec<usize> = texts.filter(|_| file.provenance.is_none()).collect();
+        let as_text =
+            |&column: &usize| Wanted { column, to: ColumnType::Text, dates: Default::default() };
+        let mut sample =
+            file.read(texts.iter().map(as_text).collect(), Size::Within(SAMPLED_ROWS))?;
+        if let Some(Ok(sample)) = sample.next() {
+            for (place, &column) in texts.iter().enumerate() {
+                let cells = || sample.texts(place).iter().flatten();
+                let is_date = |cell: &str| cell.parse::<f64>().is_err() && date::is_date(cell);
+                if cells().next().is_some() && cells().all(is_date) {
+                    columns[column].holds = ColumnType::Time;
+                }
             }
         }
+        Ok((file, columns))
     }
-    let mut shares = Vec::new();
-    for share in stored.chunks(stored.len().div_ceil(MOST_READERS).max(1)) {
-        let columns: Vec<_> = share.iter().map(|(column, ..)| *column).collect();
-        shares.push((reader(path, metadata, &columns, rows)?, share.to_vec()));
+
+    /// Whether the column `name` is anything but times in Parquet's own types.
+    pub fn is_text(&self, name: &str) -> bool {
+        let field = self.metadata.schema().field_with_name(name);
+        !field.is_ok_and(|field| holds(field.data_type()) == ColumnType::Time)
     }
-    let mut before = 0;
-    let mut next = move || {
-        let decoded = shares.par_iter_mut().with_max_len(1).map(|(reader, share)| {
-            let Some(batch) = guarded(path, || reader.next().transpose())? else { return Ok(None) };
-            let column = |&(_, name, to): &(usize, &str, ColumnType)| {
-                let column = batch.column_by_name(name).expect("a projected column");
-                convert(column, to)
-                    .map_err(|cause| unconvertible(path, before, name, column, cause))
-            };
-            share.iter().map(column).collect::<Result<Vec<_>>>().map(Some)
-        });
-        let decoded: Vec<Result<_>> = decoded.collect();
-        let decoded = decoded.into_iter().collect::<Result<Option<Vec<_>>>>()?;
-        let Some(mut columns) = decoded.map(|shares| shares.concat()) else { return Ok(None) };
-        for &(place, name, value, to) in &constants {
-            let same: ArrayRef =
-                Arc::new(StringArray::from(vec![value; columns.first().map_or(0, |c| c.len())]));
-            columns.insert(
-                place,
-                convert(&same, to).map_err(|why| unconvertible(path, before, name, &same, why))?,
-            );
-        }
-        let batch = Batch { columns, path: path.clone(), places: Places::RowsAfter(before) };
-        if batch.columns.iter().any(|column| column.len() != batch.rows()) {
-            return Err(Error::new(path, "is damaged: its columns differ in length"));
-        }
-        before += batch.rows();
-        Ok(Some(batch).filter(|batch| batch.rows() > 0))
-    };
-    Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+
+    fn reader(&self, share: &[Wanted], rows: usize) -> Result<ParquetRecordBatchReader> {
+        let file = File::open(&self.path).in_file(&self.path)?;
+        let mask =
+            ProjectionMask::roots(self.metadata.parquet_schema(), share.iter().map(|w| w.column));
+        let builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone());
+        guarded(&self.path, || builder.with_projection(mask).with_batch_size(rows).build())
+    }
+
+    /// Decodes shares of the columns at the same time, each with a reader of its own.
+    pub fn read(&self, wanted: Vec<Wanted>, size: Size) -> Result<Batches> {
+        let (Size::About(rows) | Size::Within(rows)) = size;
+        let share = |share: &[Wanted]| Ok((self.reader(share, rows)?, share.to_vec()));
+        let shares = wanted.chunks(wanted.len().div_ceil(MOST_READERS).max(1)).map(share);
+        let mut shares: Vec<_> = shares.collect::<Result<_>>()?;
+        let (path, schema, spelling) =
+            (self.path.clone(), self.metadata.schema().clone(), self.spelling.clone());
+        let mut before = 0;
+        let mut next = move || {
+            let origin = Origin::After(path.clone(), before);
+            let decoded = shares.par_iter_mut().with_max_len(1).map(|(reader, share)| {
+                let Some(batch) = guarded(&path, || reader.next().transpose())? else {
+                    return Ok(None);
+                };
+                let column = |wanted: &Wanted| {
+                    let name = schema.field(wanted.column).name();
+                    let column = batch.column_by_name(name).expect("a projected column");
+                    convert(column, name, wanted, &spelling, &origin)
+                };
+                share.iter().map(column).collect::<Result<Vec<_>>>().map(Some)
+            });
+            let decoded: Vec<Result<_>> = decoded.collect();
+            let decoded = decoded.into_iter().collect::<Result<Option<Vec<_>>>>()?;
+            let Some(shares) = decoded else { return Ok(None) };
+            let batch = Batch::new(shares.concat(), origin);
+            if batch.columns.iter().any(|column| column.len() != batch.rows()) {
+                return Err(Error::new(&path, "is damaged: its columns differ in length"));
+            }
+            before += batch.rows();
+            Ok(Some(batch).filter(|batch| batch.rows() > 0))
+        };
+        Ok(Box::new(std::iter::from_fn(move || next().transpose())))
+    }
 }
 
 fn holds(data_type: &DataType) -> ColumnType {
     use DataType::*;
     match data_type {
         Dictionary(_, values) => holds(values),
-        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView => ColumnType::Text,
-        Timestamp(..) | Date32 | Date64 => ColumnType::Time,
+        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(16) => {
+            ColumnType::Text
+        }
+        Timestamp(..) | Date32 | Date64 | Time32(_) | Time64(_) => ColumnType::Time,
         other if other.is_numeric() || *other == Boolean => ColumnType::Number,
         _ => ColumnType::Other,
     }
 }
 
-enum Unconvertible {
-    Cell(usize, String),
-    Type(ArrowError),
-}
-
-fn unconvertible(
-    path: &Arc<Path>,
-    before: usize,
-    name: &str,
+/// The column called `name`, as it is `wanted`.
+pub(super) fn convert(
     column: &ArrayRef,
-    why: Unconvertible,
-) -> Error {
-    let name = quoted(name);
-    match why {
-        Unconvertible::Cell(row, cell) => {
-            let place =
-                Batch { columns: vec![], path: path.clone(), places: Places::RowsAfter(before) };
-            place.error(
-                row,
-                format_args!("column {name} holds {}, which is not a number", quoted(&cell)),
-            )
-        }
-        Unconvertible::Type(cause) => Error::new(
-            path,
-            format_args!("column {name} is of type {}: {cause}", column.data_type()),
-        ),
-    }
-}
-
-fn convert(column: &ArrayRef, to: ColumnType) -> std::result::Result<ArrayRef, Unconvertible> {
-    let strict = CastOptions { safe: false, ..Default::default() };
-    let cast = |column: &dyn Array, to| {
-        cast_with_options(column, &to, &strict).map_err(Unconvertible::Type)
+    name: &str,
+    wanted: &Wanted,
+    spelling: &Spelling,
+    origin: &Origin,
+) -> Result<ArrayRef> {
+    let (kind, strict) = (column.data_type(), CastOptions { safe: false, ..Default::default() });
+    let unfit = |cause: &dyn std::fmt::Display| {
+        origin.error(0, format_args!("column {} is of type {kind}: {cause}", quoted(name)))
     };
-    match (holds(column.data_type()), to) {
+    let cast =
+        |column: &dyn Array, to| cast_with_options(column, &to, &strict).map_err(|e| unfit(&e));
+    let texts = || match kind {
+        // UUIDs.
+        DataType::FixedSizeBinary(_) => {
+            let cell =
+                |row| column.is_valid(row).then(|| sor_series::Cell::of(column, row).to_string());
+            Ok((0..column.len()).map(cell).collect())
+        }
+        _ => cast(column, DataType::Utf8).map(|texts| texts.as_string::<i32>().clone()),
+    };
+    let is_missing = |cell: &str| number::is_missing(cell) || spelling.calls_missing(cell);
+    let bad = |row: usize, cell: &str, fault: &str, setting| {
+        let cause = format_args!("column {} holds {}, which {fault}", quoted(name), quoted(cell));
+        origin.error(row, cause).settled_by(setting)
+    };
+    let micros = DataType::Timestamp(TimeUnit::Microsecond, None);
+    match (holds(kind), wanted.to) {
         (ColumnType::Text, ColumnType::Number) => {
-            let texts = cast(column, DataType::Utf8)?;
-            let values = texts.as_string::<i32>().iter().enumerate().map(|(row, cell)| {
-                let cell = cell.unwrap_or_default().trim();
-                number::parse(cell, number::Decimal::Unknown)
-                    .ok_or_else(|| Unconvertible::Cell(row, cell.into()))
-            });
-            Ok(Arc::new(Float64Array::from(values.collect::<std::result::Result<Vec<_>, _>>()?)))
+            let value = |(row, cell): (usize, Option<&str>)| match cell.unwrap_or_default().trim() {
+                cell if is_missing(cell) => Ok(f64::NAN),
+                cell => number::parse(cell, spelling.decimal).ok_or_else(|| {
+                    let (fault, setting) = number::why_not(cell);
+                    bad(row, cell, fault, setting)
+                }),
+            };
+            let values: Result<Vec<f64>> = texts()?.iter().enumerate().map(value).collect();
+            Ok(Arc::new(Float64Array::from(values?)))
         }
         (_, ColumnType::Number) => {
             let values = cast(column, DataType::Float64)?;
@@ -259,29 +213,45 @@ fn convert(column: &ArrayRef, to: ColumnType) -> std::result::Result<ArrayRef, U
             let filled = values.as_primitive::<Float64Type>().iter().map(|v| v.unwrap_or(f64::NAN));
             Ok(Arc::new(Float64Array::from_iter_values(filled)))
         }
-        // An instant is kept as UTC, which needs no database of zones.
-        (ColumnType::Time, _) => {
-            let zoneless = match column.data_type() {
-                DataType::Timestamp(unit, Some(_)) => {
-                    cast(&cast(column, DataType::Int64)?, DataType::Timestamp(*unit, None))?
-                }
-                _ => column.clone(),
+        (ColumnType::Time, to) => {
+            // Through whole numbers, since Arrow's own casts would ask for its database of zones.
+            let (times, zone) = match kind {
+                DataType::Timestamp(unit, zone) => (
+                    cast(&cast(column, DataType::Int64)?, DataType::Timestamp(*unit, None))?,
+                    zone.clone(),
+                ),
+                DataType::Time32(_) | DataType::Time64(_) => (
+                    cast(&cast(column, DataType::Time64(TimeUnit::Microsecond))?, DataType::Int64)?,
+                    None,
+                ),
+                _ => (column.clone(), None),
             };
-            let times = cast(&zoneless, DataType::Timestamp(TimeUnit::Microsecond, None))?;
-            match (to, column.data_type()) {
-                (ColumnType::Time, DataType::Timestamp(_, Some(_))) => {
-                    cast(&times, DataType::Timestamp(TimeUnit::Microsecond, Some("+00:00".into())))
-                }
-                (ColumnType::Time, _) => Ok(times),
-                _ => cast(&times, DataType::Utf8),
+            if let Some(zone) = zone.as_ref().filter(|zone| Zone::named(zone).is_none()) {
+                return Err(unfit(&format_args!("there is no zone {}", quoted(zone))));
             }
+            let times = cast(&times, micros)?;
+            let zoned =
+                times.as_primitive::<TimestampMicrosecondType>().clone().with_timezone_opt(zone);
+            if to == ColumnType::Time { Ok(Arc::new(zoned)) } else { cast(&times, DataType::Utf8) }
         }
-        (_, ColumnType::Time) => cast(column, DataType::Timestamp(TimeUnit::Microsecond, None)),
-        _ => {
-            let texts = cast(column, DataType::Utf8)?;
-            let known =
-                texts.as_string::<i32>().iter().map(|t| t.filter(|t| !number::is_missing(t)));
-            Ok(Arc::new(known.collect::<StringArray>()))
+        (_, ColumnType::Time) => {
+            let time = |(row, cell): (usize, Option<&str>)| match cell.unwrap_or_default().trim() {
+                cell if is_missing(cell) => Ok(None),
+                cell => (wanted.dates.parse(cell).map(Some))
+                    .ok_or_else(|| bad(row, cell, date::UNREADABLE, Setting::TimeFormat)),
+            };
+            let times: Result<TimestampMicrosecondArray> =
+                texts()?.iter().enumerate().map(time).collect();
+            Ok(Arc::new(times?.with_data_type(wanted.dates.data_type())))
         }
+        (_, ColumnType::Key) if kind.is_integer() && *kind != DataType::UInt64 => {
+            cast(column, DataType::Int64)
+        }
+        (_, ColumnType::Key) => {
+            Ok(Arc::new(texts()?.iter().map(|id| number::key(id?)).collect::<StringArray>()))
+        }
+        _ => Ok(Arc::new(
+            texts()?.iter().map(|t| t.filter(|t| !is_missing(t))).collect::<StringArray>(),
+        )),
     }
 }

@@ -5,12 +5,11 @@ use std::io::Write;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::ArrowError;
+use arrow_schema::{ArrowError, DataType};
 use rayon::prelude::*;
 
 use super::{Columns, Output};
-use crate::error::InFile;
-use crate::{Error, Result};
+use crate::{Error, InFile, Result};
 
 const TASK_CELLS: usize = 1 << 13;
 
@@ -26,7 +25,13 @@ impl CsvWriter {
     }
 
     pub fn write(&mut self, columns: &Columns) -> Result<()> {
-        let columns: Vec<_> = columns.iter().map(|(_, column)| column).collect();
+        let written = |(_, column): &(String, ArrayRef)| match column.data_type() {
+            DataType::Timestamp(_, Some(_)) => {
+                std::sync::Arc::new(sor_series::written_times(column))
+            }
+            _ => column.clone(),
+        };
+        let columns: Vec<ArrayRef> = columns.iter().map(written).collect();
         let count = columns.first().map_or(0, |column| column.len());
         let size = (TASK_CELLS / columns.len().max(1)).max(64);
         let encode = || {
@@ -40,6 +45,12 @@ impl CsvWriter {
         written?;
         self.encoded = encoded.in_file(self.output.path())?;
         if self.output.is_hidden() { Ok(()) } else { self.write_encoded() }
+    }
+
+    /// From now on, each row can be seen at the output's path as soon as it is written.
+    pub fn reveal(&mut self) -> Result<()> {
+        self.write_encoded()?;
+        self.output.reveal()
     }
 
     fn write_encoded(&mut self) -> Result<()> {
@@ -87,7 +98,7 @@ fn header<'a>(names: impl Iterator<Item = &'a str>) -> String {
 }
 
 fn rows(
-    columns: &[&ArrayRef],
+    columns: &[ArrayRef],
     rows: std::ops::Range<usize>,
 ) -> std::result::Result<String, ArrowError> {
     let options = FormatOptions::default();

@@ -8,16 +8,19 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array, Int64Array};
-use ndarray::ArrayView2;
-use rayon::prelude::*;
+use arrow_array::ArrayRef;
+use sor_series::{
+    Chunk, Dataset, Error, Records, Result, Roles, float_columns, overlapped, quoted,
+};
 
 use self::csv::CsvWriter;
 pub use self::csv::unguarded;
 pub use self::output::Output;
-use self::parquet::ParquetWriter;
-use crate::error::quoted;
-use crate::{Chunk, Error, Kind, Provenance, Result, Roles};
+pub(crate) use self::parquet::ParquetWriter;
+use crate::{InFile, Kind, Provenance};
+
+/// The fewest values in a row group, but for the last.
+const LEAST_GROUP: usize = 1 << 14;
 
 type Columns = [(String, ArrayRef)];
 
@@ -26,19 +29,28 @@ pub struct Writer {
     path: PathBuf,
     provenance: Provenance,
     state: Option<State>,
+    /// Rows that are too few for a row group.
+    held: Vec<Vec<(String, ArrayRef)>>,
+    held_values: usize,
 }
 
 /// Each format writes the last rows to the file while it encodes the next.
 enum State {
     Unstarted(Output),
     Csv(CsvWriter),
-    Parquet(Box<ParquetWriter>),
+    Parquet(Box<ParquetWriter<Output>>),
 }
 
 impl Writer {
     /// A table with no columns yet. CSV has no place for the provenance.
     pub fn new(output: Output, provenance: Provenance) -> Self {
-        Self { path: output.path().into(), provenance, state: Some(State::Unstarted(output)) }
+        Self {
+            path: output.path().into(),
+            provenance,
+            state: Some(State::Unstarted(output)),
+            held: Vec::new(),
+            held_values: 0,
+        }
     }
 
     /// Replaces the hashes in the provenance, so that they can be found while the rows are written.
@@ -46,7 +58,7 @@ impl Writer {
         Self { provenance: Provenance { inputs, ..self.provenance }, ..self }
     }
 
-    /// Appends rows: one row group of Parquet, or lines of CSV that a pipe's reader sees at once.
+    /// Appends rows: a pipe's reader sees those of CSV at once.
     pub fn write(&mut self, columns: &Columns) -> Result<()> {
         let mut state =
             self.state.take().ok_or_else(|| Error::new(&self.path, "an earlier write failed"))?;
@@ -55,18 +67,54 @@ impl Writer {
         }
         match &mut state {
             State::Csv(csv) => csv.write(columns)?,
-            State::Parquet(parquet) => parquet.write(columns)?,
+            State::Parquet(parquet) => {
+                self.held.push(columns.to_vec());
+                self.held_values += columns.iter().map(|(_, column)| column.len()).sum::<usize>();
+                if self.held_values >= LEAST_GROUP {
+                    self.write_held(parquet)?;
+                }
+            }
             State::Unstarted(_) => unreachable!("started above"),
         }
         self.state = Some(state);
         Ok(())
     }
 
+    fn write_held(&mut self, parquet: &mut ParquetWriter<Output>) -> Result<()> {
+        let (held, _) = (std::mem::take(&mut self.held), std::mem::take(&mut self.held_values));
+        let Some(first) = held.first() else { return Ok(()) };
+        let joined = |(at, (name, _)): (usize, &(String, ArrayRef))| {
+            Ok((
+                name.clone(),
+                arrow_select::concat::concat(&Vec::from_iter(held.iter().map(|own| &*own[at].1)))
+                    .in_file(&self.path)?,
+            ))
+        };
+        parquet.write(&first.iter().enumerate().map(joined).collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Puts a CSV file in place now, for the rest of its rows to be appended where all can see them.
+    pub fn reveal(&mut self) -> Result<()> {
+        match &mut self.state {
+            Some(State::Csv(csv)) => csv.reveal(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Writes `records` as the whole file.
+    pub fn finish_with(mut self, records: &Records) -> Result<()> {
+        self.write(&records.columns())?;
+        self.finish()
+    }
+
     /// Puts the file in place.
-    pub fn finish(self) -> Result<()> {
-        match self.state {
+    pub fn finish(mut self) -> Result<()> {
+        match self.state.take() {
             Some(State::Csv(csv)) => csv.finish(),
-            Some(State::Parquet(parquet)) => parquet.finish(&self.provenance),
+            Some(State::Parquet(mut parquet)) => {
+                self.write_held(&mut parquet)?;
+                parquet.finish(&self.provenance)?.commit()
+            }
             _ => Err(Error::new(&self.path, "there are no rows to write")),
         }
     }
@@ -79,38 +127,8 @@ impl Writer {
         }
         Ok(match output.takes_csv() {
             true => State::Csv(CsvWriter::new(output, columns)),
-            false => State::Parquet(Box::new(ParquetWriter::new(output, columns)?)),
+            false => State::Parquet(Box::new(ParquetWriter::new(&self.path, output, columns)?)),
         })
-    }
-}
-
-/// Each column of `values` as an Arrow array, with null for NaN.
-pub fn float_columns(values: ArrayView2<f64>) -> Vec<ArrayRef> {
-    let column = |index: usize| -> ArrayRef {
-        let values: Vec<f64> = match values.as_slice() {
-            Some(all) => all.chunks_exact(values.ncols()).map(|row| row[index]).collect(),
-            None => values.column(index).to_vec(),
-        };
-        match values.iter().fold(false, |missing, value| missing | value.is_nan()) {
-            false => Arc::new(Float64Array::from(values)),
-            true => Arc::new(
-                values.iter().map(|v| (!v.is_nan()).then_some(*v)).collect::<Float64Array>(),
-            ),
-        }
-    };
-    let columns_per_task = (1usize << 14).div_ceil(values.nrows().max(1));
-    (0..values.ncols()).into_par_iter().with_min_len(columns_per_task).map(column).collect()
-}
-
-impl Chunk {
-    /// The columns that say where each row is: `sequence`, `step`, and the time as `time_name`.
-    pub fn places(&self, time_name: Option<&str>) -> Vec<(String, ArrayRef)> {
-        let steps = Int64Array::from_iter_values(self.steps().iter().map(|&step| step as i64));
-        let mut columns =
-            vec![("sequence".into(), self.sequence.clone()), ("step".into(), Arc::new(steps) as _)];
-        let time_name = time_name.map(|name| if name == "step" { "time" } else { name });
-        columns.extend(time_name.map(String::from).zip(self.time.clone()));
-        columns
     }
 }
 
@@ -133,6 +151,13 @@ impl DatasetWriter {
             writer: Writer::new(output, Provenance::new(Kind::Dataset, settings, inputs)),
             roles,
         }
+    }
+
+    /// Writes the rows that `dataset` has recorded. `advance` is told the size of each chunk.
+    pub fn write_all(&mut self, dataset: &Dataset, advance: impl Fn(usize) + Sync) -> Result<()> {
+        overlapped(dataset.chunks(), |chunk| {
+            self.write(&chunk.inspect(|c| advance(c.rows()))?.recorded())
+        })
     }
 
     /// See [`Writer::made_from`].

@@ -1,6 +1,6 @@
 //! A file that appears whole or not at all.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
@@ -29,19 +29,18 @@ pub struct Output {
 impl Output {
     /// Claims `path`, and waits while another run is writing to it. `-` is standard output.
     pub fn create(path: &Path) -> Result<Self> {
-        let mut output =
-            Self { path: path.into(), file: None, rename: None, unsynced: 0, syncing: None };
-        if path != Path::new("-") {
-            output.open().map_err(|cause| Error::writing(path, &cause))?;
-        }
-        Ok(output)
+        Self::create_apart_from(path, &[], &|| {})
     }
 
     /// As [`Output::create`], but refuses to replace one of `inputs` or to add a part to one.
-    pub fn create_apart_from(path: &Path, inputs: &[&Path]) -> Result<Self> {
+    /// `waiting` is called before any wait.
+    pub fn create_apart_from(path: &Path, inputs: &[&Path], waiting: &dyn Fn()) -> Result<Self> {
         let is_file = path.is_file();
 
-        let is_part = path.extension().is_some_and(|ending| ending == "parquet");
+        let is_part = path.extension().is_some_and(|ending| {
+            ending == "parquet"
+                || ending == "csv" && inputs.iter().any(|input| is_folder_of_text(input))
+        });
         for input in inputs {
             let within = || Some(Self::destination(path).starts_with(input.canonicalize().ok()?));
             let same =
@@ -54,7 +53,12 @@ impl Output {
                 return Err(Error::new(path, cause));
             }
         }
-        Self::create(path)
+        let mut output =
+            Self { path: path.into(), file: None, rename: None, unsynced: 0, syncing: None };
+        if path != Path::new("-") {
+            output.open(waiting).map_err(|cause| Error::writing(path, &cause))?;
+        }
+        Ok(output)
     }
 
     /// The file that writing to `path` would replace, however it is spelled or linked.
@@ -65,16 +69,26 @@ impl Output {
         path.canonicalize().ok().or_else(in_folder).unwrap_or_else(|| path.into())
     }
 
-    fn open(&mut self) -> io::Result<()> {
+    fn open(&mut self, waiting: &dyn Fn()) -> io::Result<()> {
         let existing = fs::metadata(&self.path).ok();
-        if existing.as_ref().is_some_and(|found| !found.is_file()) {
-            self.file = Some(BufWriter::new(File::options().write(true).open(&self.path)?));
+        // A descriptor may stand for a file that the shell has opened to append to.
+        let descriptors = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
+        let is_descriptor = descriptors.iter().any(|known| self.path.starts_with(known));
+        if is_descriptor || existing.as_ref().is_some_and(|found| !found.is_file()) {
+            self.file = Some(BufWriter::new(File::options().append(true).open(&self.path)?));
             return Ok(());
         }
         let target = Self::destination(&self.path);
         let name = target.file_name().ok_or(ErrorKind::InvalidFilename)?;
-        let partial = target.with_file_name(format!(".{}.partial", name.display()));
-        let file = claim(&partial)?;
+        let mut partial = target.with_file_name(format!(".{}.partial", name.display()));
+        let file = match claim(&partial, waiting)? {
+            Some(file) => file,
+            // With no locks to keep two runs apart, each has a file of its own.
+            None => {
+                partial.set_extension(format!("{}.partial", std::process::id()));
+                File::create(&partial)?
+            }
+        };
         self.rename = Some((partial, target));
         if let Some(existing) = existing {
             file.set_permissions(existing.permissions())?;
@@ -118,12 +132,20 @@ impl Output {
 
     /// Puts the file in place.
     pub fn commit(mut self) -> Result<()> {
+        self.reveal()
+    }
+
+    /// Puts the file in place, and leaves it open for more.
+    pub(super) fn reveal(&mut self) -> Result<()> {
         let mut commit = || {
             self.flush()?;
             self.finish_syncing()?;
             if let (Some(file), Some((partial, target))) = (&self.file, &self.rename) {
                 file.get_ref().sync_data()?;
                 fs::rename(partial, target)?;
+                // The new name outlasts a power cut only once its folder is on disk too. Not every
+                // system can open or sync a folder.
+                let _ = File::open(target.with_file_name(".")).and_then(|folder| folder.sync_all());
             }
             self.rename = None;
             Ok(())
@@ -138,9 +160,14 @@ impl Output {
     }
 }
 
+fn is_folder_of_text(path: &Path) -> bool {
+    let is_text = |files: Vec<PathBuf>| !crate::read::is_parquet(&files[0]);
+    path.is_dir() && crate::read::files(path).is_ok_and(is_text)
+}
+
 /// Creates and locks `partial`. One that is there already is a running writer's, whose lock we
-/// wait for, or a killed one's, which we remove.
-fn claim(partial: &Path) -> io::Result<File> {
+/// wait for, or a killed one's, which we remove. `None` if the file system has no locks.
+fn claim(partial: &Path, waiting: &dyn Fn()) -> io::Result<Option<File>> {
     loop {
         let (file, is_ours) = match File::create_new(partial) {
             Ok(file) => (file, true),
@@ -151,13 +178,20 @@ fn claim(partial: &Path) -> io::Result<File> {
                 opened => (opened?, false),
             },
         };
-        match file.lock() {
-            Err(error) if error.kind() != ErrorKind::Unsupported => return Err(error),
-            _ => {}
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                waiting();
+                file.lock()?;
+            }
+            Err(TryLockError::Error(_)) if is_ours => {
+                return fs::remove_file(partial).map(|()| None);
+            }
+            Err(TryLockError::Error(_)) => return Ok(None),
         }
         if Handle::from_path(partial).ok() == Some(Handle::from_file(file.try_clone()?)?) {
             if is_ours {
-                return Ok(file);
+                return Ok(Some(file));
             }
             fs::remove_file(partial)?;
         }

@@ -1,5 +1,6 @@
 //! Columns as Parquet, a row group at a time.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,20 +16,20 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
-use super::{Columns, Output};
+use super::Columns;
 use crate::{Error, Provenance, Result};
 
-pub(super) struct ParquetWriter {
+pub(crate) struct ParquetWriter<W: Write + Send> {
     path: PathBuf,
-    file: SerializedFileWriter<Output>,
+    file: SerializedFileWriter<W>,
     factory: ArrowRowGroupWriterFactory,
     groups: usize,
     /// The last row group, which is yet to be written.
     encoded: Vec<ArrowColumnChunk>,
 }
 
-impl ParquetWriter {
-    pub fn new(output: Output, columns: &Columns) -> Result<Self> {
+impl<W: Write + Send> ParquetWriter<W> {
+    pub fn new(path: &Path, output: W, columns: &Columns) -> Result<Self> {
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::None)
@@ -45,10 +46,13 @@ impl ParquetWriter {
             };
         }
         let schema = Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()));
+        // Parquet itself has no place for the name of a zone.
+        let has_zone =
+            columns.iter().any(|(_, c)| matches!(c.data_type(), DataType::Timestamp(_, Some(_))));
         let options = ArrowWriterOptions::new()
             .with_properties(properties.build())
-            .with_skip_arrow_metadata(true);
-        let path = output.path().to_owned();
+            .with_skip_arrow_metadata(!has_zone);
+        let path = path.to_owned();
         let (file, factory) = ArrowWriter::try_new_with_options(output, schema, options)
             .and_then(ArrowWriter::into_serialized_writer)
             .map_err(|error| failed(&path, error))?;
@@ -72,13 +76,13 @@ impl ParquetWriter {
         Ok(())
     }
 
-    pub fn finish(mut self, provenance: &Provenance) -> Result<()> {
+    pub fn finish(mut self, provenance: &Provenance) -> Result<W> {
         provenance
             .to_pairs()
             .into_iter()
             .for_each(|pair| self.file.append_key_value_metadata(pair));
         let output = append(&mut self.file, self.encoded).and_then(|()| self.file.into_inner());
-        output.map_err(|error| failed(&self.path, error))?.commit()
+        output.map_err(|error| failed(&self.path, error))
     }
 }
 
@@ -86,8 +90,8 @@ fn field((name, column): &(String, ArrayRef)) -> Field {
     Field::new(name, column.data_type().clone(), true)
 }
 
-fn append(
-    file: &mut SerializedFileWriter<Output>,
+fn append<W: Write + Send>(
+    file: &mut SerializedFileWriter<W>,
     columns: Vec<ArrowColumnChunk>,
 ) -> parquet::errors::Result<()> {
     if columns.is_empty() {

@@ -1,7 +1,8 @@
 //! Notices inputs that have left the range that a model was trained on.
 
-use sor_table::{Cell, Chunk};
+use sor_series::{Cell, Chunk};
 
+use super::Model;
 use crate::Reservoir;
 
 /// A value is far out if it lies this many deviations beyond the training range.
@@ -11,24 +12,33 @@ const SHARE: f64 = 0.05;
 
 /// Counts, for each input, the values far outside its training range.
 #[derive(Debug)]
-pub struct Drift<'a> {
-    reservoir: &'a Reservoir,
+pub struct Drift {
+    reservoir: Reservoir,
     rows: usize,
     /// For each input: the values far out, and whether it has been reported.
     outside: Vec<(usize, bool)>,
 }
 
-impl<'a> Drift<'a> {
-    /// Starts with no rows seen.
-    pub fn new(reservoir: &'a Reservoir) -> Self {
-        Self { reservoir, rows: 0, outside: vec![(0, false); reservoir.inputs.len()] }
+impl Drift {
+    /// Starts with no rows seen. A model that scales each series by its own past has no range to leave.
+    pub fn new(model: &Model) -> Self {
+        let is_bound = model
+            .members
+            .iter()
+            .any(|own| own.weight > 0.0 && own.reservoir.transform.history.is_none());
+        let outside = vec![(0, false); if is_bound { model.roles.inputs.len() } else { 0 }];
+        Self { reservoir: model.members[0].reservoir.clone(), rows: 0, outside }
     }
 
     /// Counts the rows of `chunk`.
     pub fn see(&mut self, chunk: &Chunk) {
         self.rows += chunk.rows();
-        for ((values, input), (outside, _)) in
-            chunk.inputs.columns().into_iter().zip(&self.reservoir.inputs).zip(&mut self.outside)
+        for ((values, input), (outside, _)) in chunk
+            .inputs
+            .columns()
+            .into_iter()
+            .zip(&self.reservoir.transform.inputs)
+            .zip(&mut self.outside)
         {
             let (low, high) =
                 (input.least - MARGIN * input.deviation, input.greatest + MARGIN * input.deviation);
@@ -44,13 +54,18 @@ impl<'a> Drift<'a> {
 
     /// A warning for each input that has drifted and has had none yet.
     pub fn warnings(&mut self) -> Vec<String> {
-        let inputs =
-            self.reservoir.roles.inputs.iter().zip(&self.reservoir.inputs).zip(&mut self.outside);
+        let inputs = self
+            .reservoir
+            .roles
+            .inputs
+            .iter()
+            .zip(&self.reservoir.transform.inputs)
+            .zip(&mut self.outside);
         let drifted = inputs.filter(|(_, (outside, reported))| {
             !reported && *outside as f64 > SHARE * self.rows as f64
         });
         let warning = |((name, input), (outside, reported)): (
-            (&String, &crate::problem::Summary),
+            (&String, &crate::survey::Summary),
             &mut (usize, bool),
         )| {
             *reported = true;

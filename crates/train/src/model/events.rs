@@ -1,80 +1,155 @@
 //! A detector's decisions as a list of events.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, StringArray};
 use sor_eval::{Event, EventTracker};
-use sor_table::{Cell, Records};
+use sor_series::{Cell, Chunk, Columns, Dataset, runs_of};
 
 use super::{Model, Predictions};
-use crate::{Error, Result, Task};
+use crate::task::Head;
+use crate::{Error, Result};
 
-/// A row's sequence, step and time.
-type Place = [Cell; 3];
-
-/// Gathers the runs of steps, past the washout, at which a detector reports one class.
+/// Follows the runs of steps, past the washout, at which a detector reports one class.
 #[derive(Debug)]
-pub struct Events<'a> {
-    model: &'a Model,
-    tracker: EventTracker,
-    /// The first and the last row of the open event.
-    open: [Place; 2],
-    records: Records,
+pub struct Events {
+    model: Model,
+    /// The sequences that are in an event. A stream's may take turns, and stay so for long.
+    open: BTreeMap<String, Open>,
+    take_turns: bool,
+    ended: Vec<(Event, [Chunk; 2])>,
+    /// No rows, with the columns of those that have been seen.
+    shape: Option<Chunk>,
 }
 
-impl<'a> Events<'a> {
-    /// Starts with no events. Only a model for `detect` has any.
-    pub fn new(model: &'a Model) -> Result<Self> {
-        if model.task() != Task::Detect {
-            return Err(Error::Spec(format!(
+#[derive(Debug, Default)]
+struct Open {
+    tracker: EventTracker,
+    /// The places of the event's first and last row.
+    ends: Option<[Chunk; 2]>,
+}
+
+impl Events {
+    /// Starts with no events in `dataset`. Only a model for `detect` has any.
+    pub fn new(model: &Model, dataset: &Dataset) -> Result<Self> {
+        if !matches!(model.head, Head::Thresholds(_)) {
+            return Err(Error::Unable(format!(
                 "this is a model for `{}`, and only one for `detect` lists events",
-                model.task()
+                model.task
             )));
         }
-        let records = Records::with_columns(&["sequence", "start", "end", "class", "score"]);
-        Ok(Self { model, tracker: EventTracker::default(), open: Default::default(), records })
+        Ok(Self {
+            model: model.clone(),
+            open: BTreeMap::new(),
+            take_turns: dataset.head().is_none(),
+            ended: Vec::new(),
+            shape: None,
+        })
     }
 
     /// Takes the next rows.
     pub fn see(&mut self, predictions: &Predictions) {
-        let rows = predictions.rows();
-        for (row, (class, &step)) in
-            predictions.decisions().into_iter().zip(rows.steps()).enumerate()
-        {
-            let class = if step < self.model.washout() { 0 } else { class };
-            if let Some(ended) =
-                self.tracker.push(step == 0, class, predictions.outputs()[[row, class]])
-            {
-                self.record(ended);
+        let (rows, decisions, washout) =
+            (predictions.rows(), predictions.decisions(), self.model.washout());
+        self.shape.get_or_insert_with(|| rows.places_of(&[]));
+        for (id, run) in runs_of(&rows.sequence) {
+            let mut own = self.open.remove(&id).unwrap_or_default();
+            if !self.take_turns {
+                self.close();
             }
-            if let Some(open) = self.tracker.open() {
-                let time = rows.time.as_ref().map_or(Cell::Null, |time| Cell::of(time, row));
-                self.open[1] = [Cell::of(&rows.sequence, row), step.into(), time];
-                if open.start == open.end {
-                    self.open[0] = self.open[1].clone();
+            let class_at = |row: usize| if rows.step[row] < washout { 0 } else { decisions[row] };
+            for row in run.clone() {
+                let (class, starts) = (class_at(row), rows.step[row] == 0);
+                self.ended.extend(
+                    own.tracker
+                        .push(starts, class, predictions.outputs()[[row, class]])
+                        .zip(own.ends.clone()),
+                );
+                let Some(event) = own.tracker.open() else { continue };
+                if event.start == event.end
+                    || row + 1 == run.end
+                    || class_at(row + 1) != class
+                    || rows.step[row + 1] == 0
+                {
+                    let here = rows.places_of(&[row]);
+                    let first = own
+                        .ends
+                        .take()
+                        .filter(|_| event.start < event.end)
+                        .map_or(here.clone(), |[first, _]| first);
+                    own.ends = Some([first, here]);
                 }
             }
+            self.open.extend(own.tracker.open().map(|_| (id, own)));
         }
     }
 
-    fn record(&mut self, event: Event) {
-        let [[sequence, start, start_time], [_, end, end_time]] = std::mem::take(&mut self.open);
-        let class = self.model.classes()[event.class].as_str().into();
-        let times = [("start_time", start_time), ("end_time", end_time)]
-            .into_iter()
-            .filter(|(_, time)| *time != Cell::Null);
-        let cells = [
-            ("sequence", sequence),
-            ("start", start),
-            ("end", end),
-            ("class", class),
-            ("score", event.score.into()),
+    /// Ends the events that are still going on.
+    pub fn close(&mut self) {
+        self.ended.extend(
+            std::mem::take(&mut self.open)
+                .into_values()
+                .filter_map(|own| own.tracker.open().zip(own.ends)),
+        );
+    }
+
+    /// The events that have ended since the last call.
+    pub fn count(&self) -> usize {
+        self.ended.len()
+    }
+
+    /// A row for each of those: its sequence, first and last step, class, highest score and times.
+    pub fn take(&mut self) -> Columns {
+        let (ended, none) = (
+            std::mem::take(&mut self.ended),
+            Chunk::new(0, 0, Default::default(), Default::default()),
+        );
+        let shape = [self.shape.clone().unwrap_or(none)];
+        let [first, last] = [0, 1].map(|end| {
+            Chunk::concat(&Vec::from_iter(
+                shape.iter().chain(ended.iter().map(|(_, own)| &own[end])).cloned(),
+            ))
+        });
+        let steps = |rows: &Chunk| {
+            Arc::new(Int64Array::from_iter_values(rows.steps().iter().map(|&step| step as i64)))
+                as ArrayRef
+        };
+        let classes = self.model.classes().expect("a detector has classes");
+        let mut columns: Columns = vec![
+            ("sequence".into(), first.sequence.clone()),
+            ("start".into(), steps(&first)),
+            ("end".into(), steps(&last)),
+            (
+                "class".into(),
+                Arc::new(StringArray::from_iter_values(
+                    ended.iter().map(|(event, _)| &classes[event.class]),
+                )),
+            ),
+            (
+                "score".into(),
+                Arc::new(Float64Array::from_iter_values(
+                    ended.iter().map(|(event, _)| event.score),
+                )),
+            ),
         ];
-        self.records.push(cells.into_iter().chain(times));
-    }
-
-    /// A row per event: its sequence, first and last step, class and highest score, and its times.
-    pub fn finish(mut self) -> Records {
-        if let Some(open) = self.tracker.open() {
-            self.record(open);
+        for (name, rows) in [("start_time", first), ("end_time", last)] {
+            let Some((_, times)) = rows.places(Some(name)).into_iter().nth(2) else { continue };
+            let text = |row: usize| {
+                Some(Cell::of(&times, row))
+                    .filter(|cell| *cell != Cell::Null)
+                    .map(|cell| cell.to_string())
+            };
+            let is_dated = times.data_type().is_temporal();
+            columns.push((
+                name.into(),
+                if is_dated {
+                    Arc::new((0..times.len()).map(text).collect::<StringArray>())
+                } else {
+                    times
+                },
+            ));
         }
-        self.records
+        columns
     }
 }

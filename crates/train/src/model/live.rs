@@ -1,228 +1,226 @@
-//! A model that takes one row at a time.
+//! Answers a stream, on which several series may take turns, and can be paused and resumed.
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::collections::HashMap;
 
-use ndarray::{Array2, aview1};
-use sor_reservoir::{Block, Network, NodeId, Real, Runner, State};
-use sor_table::Chunk;
+use sor_series::{Chunk, Cursor, Dataset, MOST_DEVICES, Times, runs_of};
 
-use super::Model;
-use super::online::Online;
-use crate::encoding::Place;
-use crate::{Context, Error, Reservoir, Result};
+use super::predictions::Beside;
+use super::sequences::Judge;
+use super::session::Track;
+use super::{Model, Predictions, Session};
+use crate::windows::Window;
+use crate::{Context, Error, Result};
 
-/// A reservoir's states, whatever their float type.
-pub(crate) trait Engine: Send {
-    fn restart(&mut self);
-    fn step(&mut self, reservoir: &Reservoir, inputs: &[f64]);
-    /// Appends what the chosen layers gave for `channel`.
-    fn read(&self, channel: usize, values: &mut Vec<f64>);
-    /// Advances over all of `chunk` on the fast path, with nothing to read.
-    fn skip(&mut self, reservoir: &Reservoir, chunk: &Chunk);
-    fn fork(&self) -> Box<dyn Engine>;
+/// The rows of an unfinished sequence that wait before they are pooled.
+const POOLED_AT_ONCE: usize = 4096;
+
+/// A model and the state of each series on a stream. Its memory stays constant.
+pub struct Live(Mode);
+
+enum Mode {
+    Steps(Box<Fleet>),
+    /// The rows that have not been pooled yet.
+    Sequences(Judge, Model, Vec<Chunk>),
 }
 
-#[derive(Clone)]
-struct States<T: Real> {
-    network: Arc<Network<T>>,
-    nodes: Vec<NodeId>,
-    channels: Vec<Range<usize>>,
-    states: Vec<State<T>>,
-    scaled: Vec<T>,
+struct Fleet {
+    /// It takes on the track of whichever series has the turn.
+    session: Session,
+    series: HashMap<String, Series>,
+    turns: usize,
 }
 
-impl Reservoir {
-    /// States at zero for each of `channels`, from which `layers` can be read.
-    pub(crate) fn engine(
-        &self,
-        layers: &[usize],
-        channels: Vec<Range<usize>>,
-        context: &Context,
-    ) -> Box<dyn Engine> {
-        fn start<T: Real>(
-            reservoir: &Reservoir,
-            layers: &[usize],
-            channels: Vec<Range<usize>>,
-            context: &Context,
-        ) -> Box<dyn Engine> {
-            let network = Arc::new(Network::<T>::new(&reservoir.stack, context.isa));
-            let nodes = layers.iter().flat_map(|&layer| network.parts(layer)).copied().collect();
-            Box::new(States {
-                states: vec![network.state(); channels.len()],
-                network,
-                nodes,
-                channels,
-                scaled: Vec::new(),
-            })
-        }
-        with_precision!(self.spec, start(self, layers, channels, context))
-    }
+struct Series {
+    track: Track,
+    time: Option<f64>,
+    heard: usize,
 }
 
-impl<T: Real> Engine for States<T> {
-    fn restart(&mut self) {
-        self.states.iter_mut().for_each(State::restart);
+/// Where one series stood, in a form that can be stored.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Paused {
+    /// Its name.
+    pub sequence: String,
+    /// Its next step and its last time.
+    pub cursor: Cursor,
+    /// All that the model remembers of it.
+    pub state: Vec<f64>,
+}
+
+impl Track {
+    fn numbers(&self) -> Vec<f64> {
+        let mut numbers = Vec::new();
+        self.clone().each_number(&mut |number| numbers.push(*number));
+        numbers
     }
 
-    fn step(&mut self, reservoir: &Reservoir, inputs: &[f64]) {
-        for (columns, state) in self.channels.iter().zip(&mut self.states) {
-            self.scaled.clear();
-            self.scaled.extend(columns.clone().map(|column| {
-                crate::reservoir::scale::<T>(inputs[column], reservoir.scaling(column))
-            }));
-            self.network.step(state, &self.scaled);
-        }
-    }
-
-    fn read(&self, channel: usize, values: &mut Vec<f64>) {
-        for &node in &self.nodes {
-            values.extend(self.states[channel].output(node).iter().map(|value| value.wide()));
-        }
-    }
-
-    fn skip(&mut self, reservoir: &Reservoir, chunk: &Chunk) {
-        for (columns, state) in self.channels.iter().zip(&mut self.states) {
-            let mut runner = Runner::resume(&self.network, Vec::new(), state.clone());
-            runner.run(
-                reservoir.scaled(chunk.inputs.view(), columns.clone(), self.network.isa()).view(),
-                chunk.steps(),
-                &mut [] as &mut [fn(&[Block<T>])],
-            );
-            *state = runner.into_state();
-        }
-    }
-
-    fn fork(&self) -> Box<dyn Engine> {
-        Box::new(self.clone())
+    fn set(&mut self, numbers: &[f64]) -> Result<()> {
+        Error::check_size("numbers of state", self.numbers().len(), numbers.len())?;
+        let mut numbers = numbers.iter();
+        self.each_number(&mut |number| *number = *numbers.next().expect("as many as it has"));
+        Ok(())
     }
 }
 
-/// A model and its state, for one series as it arrives. Its memory stays constant.
-pub struct Live<'a> {
-    pub(super) model: &'a Model,
-    engine: Box<dyn Engine>,
-    online: Option<Online>,
-    places: Vec<Vec<Place>>,
-    features: Vec<f64>,
-    outputs: Vec<f64>,
-    step: usize,
+impl Session {
+    /// All that it remembers of its series. With [`Session::model`], that is all there is to store.
+    pub fn pause(&self) -> Paused {
+        Paused {
+            sequence: "0".into(),
+            cursor: Cursor::at(self.track.step, None),
+            state: self.track.numbers(),
+        }
+    }
+
+    /// Goes on from where a session of the same model was `paused`.
+    pub fn resume(model: &Model, paused: &Paused, context: &Context) -> Result<Self> {
+        let mut session = Self::new(model, context)?;
+        session.track.set(&paused.state).map(|()| session)
+    }
 }
 
-impl<'a> Live<'a> {
-    /// The state before a sequence starts. A classifier has no output per step, and is refused.
-    pub fn new(model: &'a Model, context: &Context) -> Result<Self> {
-        if model.readout.pooling.is_some() {
-            return Err(Error::Spec(
-                "a classifier answers whole sequences, and not single steps".into(),
-            ));
+impl Live {
+    /// Starts with the series that were `paused`, if any.
+    pub fn new(model: &Model, paused: &[Paused], context: &Context) -> Result<Self> {
+        if model.task.reading().per_sequence {
+            return Ok(Self(Mode::Sequences(
+                Judge::new(model, context),
+                model.clone(),
+                Vec::new(),
+            )));
         }
-        let channels = model.encoding.channels(&model.reservoir);
-        Ok(Self {
-            model,
-            places: (0..channels.len()).map(|channel| model.encoding.places(channel)).collect(),
-            engine: model.reservoir.engine(&model.variant().layers(), channels, context),
-            online: Online::new(model),
-            features: Vec::new(),
-            outputs: vec![0.0; model.encoding.columns()],
-            step: 0,
-        })
+        model.check_answers_at_once()?;
+        let mut fleet =
+            Fleet { session: Session::new(model, context)?, series: HashMap::new(), turns: 0 };
+        for Paused { sequence, cursor, state } in paused {
+            let mut track = fleet.session.track.clone();
+            track.set(state)?;
+            fleet.series.insert(sequence.clone(), Series { track, time: cursor.time, heard: 0 });
+        }
+        Ok(Self(Mode::Steps(Box::new(fleet))))
     }
 
-    /// Starts a new sequence.
-    pub fn restart(&mut self) {
-        self.engine.restart();
-        self.online.iter_mut().for_each(Online::restart);
-        self.step = 0;
-    }
-
-    /// Takes a value for each input, and returns the outputs as
-    /// [`Predictions::outputs`](super::Predictions::outputs) orders them.
-    pub fn step(&mut self, inputs: &[f64]) -> &[f64] {
-        self.engine.step(&self.model.reservoir, inputs);
-        self.step += 1;
-        let weights =
-            self.online.as_ref().map_or(&self.model.readout.weights, |online| &online.weights);
-        for (channel, places) in self.places.iter().enumerate() {
-            self.features.clear();
-            self.engine.read(channel, &mut self.features);
-            self.features.push(1.0);
-            for (k, &(column, mean, scale)) in places.iter().enumerate() {
-                self.outputs[column] =
-                    mean + scale * aview1(&self.features).dot(&aview1(weights.col_as_slice(k)));
+    /// Takes the next rows of `dataset`, and gives the answers that they complete: one for each row,
+    /// or one for a sequence once the next has begun.
+    pub fn answer(&mut self, chunk: Chunk, dataset: &Dataset) -> Result<Vec<Predictions>> {
+        let runs = runs_of(&chunk.sequence).into_iter().map(|(id, rows)| (id, chunk.slice(rows)));
+        match &mut self.0 {
+            Mode::Steps(fleet) => {
+                runs.filter_map(|(id, rows)| fleet.answer(id, rows, dataset).transpose()).collect()
+            }
+            Mode::Sequences(judge, model, waiting) => {
+                model.check_inputs(dataset)?;
+                let mut answers = Vec::new();
+                for (id, rows) in runs {
+                    let goes_on =
+                        waiting.last().is_some_and(|last| runs_of(&last.sequence)[0].0 == id);
+                    if !goes_on && rows.step[0] > 0 {
+                        let cause = format_args!(
+                            "sequence {id:?} resumes after another, and a classifier takes each one whole"
+                        );
+                        return Err(Error::data(dataset, cause));
+                    }
+                    let held: usize = if goes_on && waiting.len() < POOLED_AT_ONCE {
+                        0
+                    } else {
+                        waiting.iter().map(Chunk::rows).sum()
+                    };
+                    waiting.push(rows.clone());
+                    if held > 0 {
+                        let window = Window {
+                            chunk: Chunk::concat(waiting).slice(0..held + 1),
+                            rows: held,
+                            first_row: 0,
+                        };
+                        answers.extend(judge.see(&window, dataset)?);
+                        *waiting = vec![rows];
+                    }
+                }
+                Ok(answers)
             }
         }
-        &self.outputs
     }
 
-    /// Tells a readout that goes on learning what the last step's targets were: numbers, or an
-    /// indicator per class. For a forecast they are that step's own values. NaN means unknown.
-    pub fn learn(&mut self, targets: &[f64]) {
-        if let Some(online) = &mut self.online {
-            let settled = self.step > self.model.washout();
-            online.observe(settled.then_some(&self.features), targets, &self.places[0]);
-        }
-    }
-
-    /// The model, with whatever it has learned since [`Live::new`].
-    pub fn into_model(self) -> Model {
-        let mut model = self.model.clone();
-        if let Some(online) = self.online {
-            (model.readout.weights, model.readout.inverse) = (online.weights, Some(online.inverse));
-        }
-        model
-    }
-
-    /// Predicts each row of `chunk`, and learns from it afterwards.
-    pub(super) fn run(&mut self, chunk: &Chunk) -> Array2<f64> {
-        let encoding = &self.model.encoding;
-        let (values, codes, classes) =
-            (encoding.values(chunk), encoding.codes(chunk), encoding.classes.len());
-        let mut outputs = Array2::zeros((chunk.rows(), encoding.columns()));
-        for (row, &step) in chunk.steps().iter().enumerate() {
-            if step == 0 {
-                self.restart();
+    /// At the end of the stream: the answer for the last sequence, if one is due.
+    pub fn finish(&mut self, dataset: &Dataset) -> Result<Option<Predictions>> {
+        match &mut self.0 {
+            Mode::Sequences(judge, _, waiting) if !waiting.is_empty() => {
+                let chunk = Chunk::concat(&std::mem::take(waiting));
+                judge.see(&Window { rows: chunk.rows(), chunk, first_row: 0 }, dataset)
             }
-            outputs
-                .row_mut(row)
-                .assign(&aview1(self.step(chunk.inputs.row(row).as_slice().expect("row-major"))));
-            if self.online.is_some() {
-                let indicator = |class| {
-                    if codes[row] < classes { f64::from(codes[row] == class) } else { f64::NAN }
+            Mode::Sequences(..) | Mode::Steps(_) => Ok(None),
+        }
+    }
+
+    /// The model with whatever it has learned, and where each series stands.
+    pub fn pause(&self) -> (Model, Vec<Paused>) {
+        match &self.0 {
+            Mode::Sequences(_, model, _) => (model.clone(), Vec::new()),
+            Mode::Steps(fleet) => {
+                let pause = |(id, own): (&String, &Series)| Paused {
+                    sequence: id.clone(),
+                    cursor: Cursor::at(own.track.step, own.time),
+                    state: own.track.numbers(),
                 };
-                self.learn(
-                    &(0..classes)
-                        .map(indicator)
-                        .chain(values.row(row).iter().copied())
-                        .collect::<Vec<_>>(),
-                );
+                let mut paused: Vec<Paused> = fleet.series.iter().map(pause).collect();
+                paused.sort_by(|a, b| a.sequence.cmp(&b.sequence));
+                (fleet.session.model(), paused)
             }
         }
-        outputs
-    }
-
-    /// As [`Live::run`], where only the last row's outputs matter.
-    pub(super) fn catch_up(&mut self, chunk: &Chunk) {
-        let skipped =
-            if self.online.is_none() && chunk.rows() > 1024 { chunk.rows() - 1 } else { 0 };
-        if skipped > 0 {
-            self.engine.skip(&self.model.reservoir, &chunk.slice(0..skipped));
-            self.step = chunk.step[skipped - 1] + 1;
-        }
-        self.run(&chunk.slice(skipped..chunk.rows()));
-    }
-
-    /// The outputs of the last step.
-    pub(super) fn outputs(&self) -> &[f64] {
-        &self.outputs
     }
 }
 
-impl Clone for Live<'_> {
-    fn clone(&self) -> Self {
-        let Self { model, engine, online, places, features, outputs, step } = self;
-        let (online, places, features, outputs) =
-            (online.clone(), places.clone(), features.clone(), outputs.clone());
-        Self { model, engine: engine.fork(), online, places, features, outputs, step: *step }
+impl Fleet {
+    fn answer(
+        &mut self,
+        id: String,
+        chunk: Chunk,
+        dataset: &Dataset,
+    ) -> Result<Option<Predictions>> {
+        if self.turns == 0 {
+            self.session.model.check_inputs(dataset)?;
+        }
+        self.turns += 1;
+        let known = self.series.remove(&id);
+        if self.series.len() >= MOST_DEVICES {
+            let silent = self
+                .series
+                .iter()
+                .min_by_key(|(id, own)| (own.heard, *id))
+                .expect("there are series");
+            self.series.remove(&silent.0.clone());
+        }
+        let mut own = known.unwrap_or_else(|| Series {
+            track: self.session.track.clone(),
+            time: None,
+            heard: 0,
+        });
+        let window = Window { rows: chunk.rows(), chunk, first_row: 0 };
+        let rows = window.recorded_rows();
+        std::mem::swap(&mut self.session.track, &mut own.track);
+        let answers = self.session.advance(&window, &rows);
+        std::mem::swap(&mut self.session.track, &mut own.track);
+        let last = window
+            .chunk
+            .time
+            .as_ref()
+            .map(|time| Times::of(&time.slice(window.rows - 1, 1)).values[0]);
+        self.series.insert(
+            id,
+            Series {
+                time: last.filter(|time| !time.is_nan()).or(own.time),
+                heard: self.turns,
+                ..own
+            },
+        );
+        if rows.is_empty() {
+            return Ok(None);
+        }
+        let mut predictions =
+            Predictions::new(&self.session.model, dataset, (&window.chunk, &rows), answers)?;
+        if let Beside::Outcomes(_) = predictions.beside {
+            predictions.beside = Beside::Times(None);
+        }
+        Ok(Some(predictions))
     }
 }

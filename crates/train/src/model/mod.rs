@@ -1,91 +1,106 @@
 //! A trained model, and the ways to use it.
 
+mod ahead;
 mod batch;
 mod drift;
+mod engine;
 mod events;
-mod free_run;
 mod live;
 mod online;
 mod predictions;
+mod score;
+mod sequences;
+mod session;
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use faer::Mat;
 use ndarray::Array2;
-use sor_table::Roles;
+use sor_reservoir::POOLED;
+use sor_series::{Profile, Roles};
 
-pub use self::batch::score_together;
 pub use self::drift::Drift;
 pub use self::events::Events;
-pub use self::live::Live;
+pub use self::live::{Live, Paused};
 pub use self::predictions::Predictions;
+pub use self::score::score_together;
+pub use self::session::Session;
 use crate::encoding::Encoding;
+use crate::readout::Variant;
 use crate::readout::pooling::Pooling;
-use crate::spec::{Layers, ReadoutSpec};
-use crate::{Reservoir, Spec, Task, Variant};
+use crate::reservoir::Layers;
+use crate::spec::{self, Fields, ReadoutSpec};
+use crate::task::{Head, Intervals};
+use crate::{Error, Forecasting, Reservoir, Result, Spec, Task};
 
-/// Scaling, layers, pooling for a classifier, and a linear readout.
+/// One or more weighted members, and a head. Clones share them.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Model {
-    pub(crate) reservoir: Arc<Reservoir>,
-    pub(crate) roles: Roles,
-    pub(crate) encoding: Encoding,
-    pub(crate) readout: Readout,
+pub struct Model(Arc<Parts>);
+
+/// What a [`Model`] is made of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Parts {
+    /// The columns that it reads and gives.
+    pub roles: Roles,
+    /// What its training data was like, so that later data is cleaned alike.
+    pub profile: Profile,
+    /// What its outputs mean.
+    pub task: Task,
+    /// How they relate to the targets.
+    pub encoding: Encoding,
+    /// The weightiest first. Their outputs are blended, leaving out those that are still settling.
+    pub members: Vec<Member>,
+    /// What turns the blended outputs into answers.
+    pub head: Head,
 }
 
+/// A transform, layers and a linear readout.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Readout {
-    /// With the washout and the ridge as they turned out.
+pub struct Member {
+    /// Its share of the blend. With none, it only stands in until another has settled.
+    pub weight: f64,
+    /// The transform and the layers.
+    pub reservoir: Reservoir,
+    /// The linear map.
+    pub readout: Arc<Readout>,
+}
+
+/// A linear map of a reservoir's states.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Readout {
+    /// Its settings, with the washout and the ridge as they turned out.
     pub spec: ReadoutSpec,
+    /// The last layer that it reads.
     pub top: usize,
     /// (features + 1) x outputs, bias last.
     pub weights: Mat<f64>,
-    /// For `detect`: the score above which each class is reported.
-    pub thresholds: Vec<f64>,
-    /// For a forecast: what to add to each output for the ends of its interval.
-    pub intervals: Vec<[f64; 2]>,
+    /// If it reads whole sequences: how their states become features.
     pub pooling: Option<Pooling>,
-    /// For a readout that goes on learning: the inverse of its regularized sums.
+    /// If it goes on learning: the inverse of its regularized sums.
     pub inverse: Option<Mat<f64>>,
 }
 
-impl Model {
-    /// The scaling and the layers.
-    pub fn reservoir(&self) -> &Reservoir {
-        &self.reservoir
-    }
+impl Deref for Model {
+    type Target = Parts;
 
-    /// What the outputs mean.
-    pub fn task(&self) -> Task {
-        self.encoding.task
+    fn deref(&self) -> &Parts {
+        &self.0
     }
+}
 
-    /// The columns that it reads and gives.
-    pub fn roles(&self) -> &Roles {
-        &self.roles
-    }
-
-    /// The classes, in the order of their scores. For `detect`, the first is the background.
-    pub fn classes(&self) -> &[String] {
-        &self.encoding.classes
-    }
-
-    /// The ridge that was given or chosen. Averaged readouts may each have chosen their own.
-    pub fn ridge(&self) -> Option<f64> {
-        self.readout.spec.ridge
-    }
-
-    /// The steps at the start of each sequence that are not scored.
+impl Member {
+    /// The steps at the start of each sequence in which it settles.
     pub fn washout(&self) -> usize {
         self.readout.spec.washout.unwrap_or(0)
     }
 
-    /// The settings that make this model again, with the washout and the ridge filled in.
+    /// The settings that make it again, with the washout and the ridge filled in.
     pub fn spec(&self) -> Spec {
-        let cut = |fields: &mut crate::spec::Fields| {
+        let cut = |fields: &mut Fields| {
             fields.readout = self.readout.spec;
             let mut room = self.readout.top;
-            fields.tables.retain_mut(|table| {
+            fields.layers.retain_mut(|table| {
                 table.wiring.repeat = table.wiring.repeat.min(room);
                 room -= table.wiring.repeat;
                 table.wiring.repeat > 0
@@ -94,7 +109,7 @@ impl Model {
         self.reservoir.spec.with(cut).expect("the lower layers of a valid spec are valid")
     }
 
-    /// W_out: outputs x (1 + features), bias first. Its outputs are in standard deviations.
+    /// W_out: outputs x (1 + features), bias first. Its outputs are on the transform's scale.
     pub fn w_out(&self) -> Array2<f64> {
         let (rows, outputs) = self.readout.weights.shape();
         Array2::from_shape_fn((outputs, rows), |(k, j)| {
@@ -102,8 +117,145 @@ impl Model {
         })
     }
 
+    /// Its transform and layers, to fit a new readout on. The ridge and washout are left open again.
+    pub fn without_readout(&self) -> Result<Reservoir> {
+        let spec = self
+            .spec()
+            .with(|fields| (fields.readout.ridge, fields.readout.washout) = (None, None))?;
+        let mut layers = Layers { spec, ..Layers::clone(&self.reservoir) };
+        layers.stack.layers.truncate(self.readout.top);
+        Ok(layers.into())
+    }
+
     pub(crate) fn variant(&self) -> Variant {
-        let ReadoutSpec { layers, input, ridge, .. } = self.readout.spec;
-        Variant { top: self.readout.top, below: layers == Layers::All, input, ridge }
+        Variant::new(&self.readout.spec, self.readout.top)
+    }
+}
+
+impl Reservoir {
+    /// The units that the readout of its spec reads, and that readout's features and outputs.
+    pub fn readout_shape(&self, task: &Task, encoding: &Encoding) -> [usize; 3] {
+        let layers = Variant::new(&self.spec.readout, self.spec.depth()).layers();
+        let units: usize = layers.into_iter().map(|layer| self.stack.width(layer)).sum();
+        let outputs =
+            if self.transform.per_column { encoding.aheads().len() } else { encoding.columns() };
+        let features = units * if task.reading().per_sequence { POOLED } else { 1 };
+        [units, features + self.transform.features(outputs).into_iter().sum::<usize>(), outputs]
+    }
+}
+
+impl Model {
+    pub(crate) fn of(parts: Parts) -> Self {
+        Self(Arc::new(parts))
+    }
+
+    /// A model of `parts`, if they fit each other. Each readout must have its [shape](Reservoir::readout_shape).
+    pub fn new(parts: Parts) -> Result<Self> {
+        let Parts { roles, task, encoding, members, head, .. } = &parts;
+        let has_targets = match encoding {
+            Encoding::Values(targets) => targets.len() == roles.targets.len(),
+            Encoding::Classes { names, .. } => names.len() >= 2,
+            Encoding::Future { inputs, .. } => {
+                inputs.len() == roles.targets.len() && *inputs == roles.among_inputs(&roles.targets)
+            }
+        };
+        let is_sound = |member: &Member| {
+            let spec = &member.reservoir.spec;
+            member.weight >= 0.0
+                && member.readout.spec.layers != spec::Layers::Each
+                && (members.len() == 1 || member.readout.inverse.is_none())
+                && task.rules().check(spec).is_ok()
+                && encoding.check_size(spec.per_column).is_ok()
+        };
+        let fits = has_targets && !roles.targets.is_empty() && task.rules().accepts(encoding, head);
+        if !(fits
+            && members.first().is_some_and(|first| first.weight > 0.0)
+            && members.iter().all(is_sound))
+        {
+            return Err(Error::Unable(
+                "its task does not fit its targets, its members or its head".into(),
+            ));
+        }
+        Ok(Self::of(parts))
+    }
+
+    /// The same forecaster, giving the quantiles of these `levels`.
+    pub fn with_quantiles(&self, levels: &[f64]) -> Result<Self> {
+        let (Task::Forecast(own), Head::Intervals(Intervals::Scaled(_))) = (&self.task, &self.head)
+        else {
+            return Err(Error::Unable(
+                "only a forecaster that sor 0.2 or later has trained gives quantiles".into(),
+            ));
+        };
+        let task = Task::Forecast(Forecasting { quantiles: levels.into(), ..own.clone() });
+        let invalid = |_| Error::Unable("the level of a quantile must lie between 0 and 1".into());
+        Self::new(Parts { task, ..Parts::clone(self) }).map_err(invalid)
+    }
+
+    /// The weightiest member that has layers, or else the weightiest.
+    pub fn main_member(&self) -> &Member {
+        self.members.iter().find(|member| member.readout.top > 0).unwrap_or(&self.members[0])
+    }
+
+    /// The classes, in the order of their scores. A detector's background is the first.
+    pub fn classes(&self) -> Option<&[String]> {
+        match &self.encoding {
+            Encoding::Classes { names, .. } => Some(names),
+            Encoding::Values(_) | Encoding::Future { .. } => None,
+        }
+    }
+
+    /// A forecaster's steps ahead.
+    pub fn horizon(&self) -> Option<usize> {
+        match &self.encoding {
+            Encoding::Future { horizon, .. } => Some(*horizon),
+            Encoding::Values(_) | Encoding::Classes { .. } => None,
+        }
+    }
+
+    /// The steps at the start of each sequence that are not scored, since a member is still settling.
+    pub fn washout(&self) -> usize {
+        self.members.iter().map(Member::washout).max().unwrap_or(0)
+    }
+
+    /// Whether it goes on learning from the targets that it sees.
+    pub fn learns(&self) -> bool {
+        self.members[0].readout.inverse.is_some()
+    }
+
+    /// The inputs that are no targets, and whether any member reads each of them.
+    pub fn other_inputs(&self) -> Vec<(&String, bool)> {
+        let is_read = |input: usize| {
+            let reads = |member: &Member| {
+                let transform = &member.reservoir.transform;
+                !transform.per_column
+                    || transform.history.as_ref().is_some_and(|history| history.reads(input))
+            };
+            self.members.iter().filter(|member| member.weight > 0.0).any(reads)
+        };
+        let others = self
+            .roles
+            .inputs
+            .iter()
+            .zip(0..)
+            .filter(|(name, _)| !self.roles.targets.contains(name));
+        others.map(|(name, input)| (name, is_read(input))).collect()
+    }
+
+    /// Writes each member's share of the outputs at `step` of a sequence.
+    #[inline]
+    fn shares_at(&self, step: usize, shares: &mut Vec<f64>) {
+        shares.clear();
+        shares.extend(
+            self.members
+                .iter()
+                .map(|member| if step >= member.washout() { member.weight } else { 0.0 }),
+        );
+        let total: f64 = shares.iter().sum();
+        if total > 0.0 {
+            return shares.iter_mut().for_each(|share| *share /= total);
+        }
+        let quickest = (0..shares.len()).min_by_key(|&member| self.members[member].washout());
+        shares[quickest.expect("a model has members")] = 1.0;
     }
 }

@@ -8,8 +8,9 @@ use std::collections::VecDeque;
 
 use faer::{ColRef, Mat};
 
-use super::Model;
-use crate::encoding::Place;
+use super::Readout;
+use crate::encoding::Encoding;
+use crate::transform::Frame;
 
 #[derive(Clone, Debug)]
 pub(super) struct Online {
@@ -20,40 +21,53 @@ pub(super) struct Online {
     /// Forgetting inflates P along directions that the data leaves still. It pauses once P is as
     /// large as with no data at all and a small ridge.
     largest_trace: f64,
-    horizon: usize,
-    /// A forecast's features and targets of the last steps, until their future has arrived.
-    waiting: VecDeque<(Option<Vec<f64>>, Vec<f64>)>,
+}
+
+/// One step, until all the targets of its outputs have arrived.
+#[derive(Clone, Debug)]
+pub(super) struct Lesson {
+    /// `None` in the washout.
+    features: Option<Vec<f64>>,
+    /// The targets that outputs of 0 stand for, and what outputs of 1 add to those.
+    zeros: Vec<f64>,
+    scales: Vec<f64>,
+    /// The step's own targets.
+    targets: Vec<f64>,
+}
+
+impl Lesson {
+    pub fn new(features: Option<&[f64]>, frame: &Frame, targets: &[f64]) -> Self {
+        let mut zeros = vec![0.0; frame.channel.outputs.len()];
+        frame.decode(0, &mut zeros);
+        let scales = (0..zeros.len()).map(|output| frame.scaling(output).1).collect();
+        Self { features: features.map(Vec::from), zeros, scales, targets: targets.into() }
+    }
 }
 
 impl Online {
-    pub fn new(model: &Model) -> Option<Self> {
-        let inverse = model.readout.inverse.clone()?;
+    pub fn new(readout: &Readout) -> Option<Self> {
+        let inverse = readout.inverse.clone()?;
         Some(Self {
-            weights: model.readout.weights.clone(),
-            largest_trace: inverse.nrows() as f64 / model.ridge().unwrap_or(0.0).clamp(1e-9, 1e-2),
+            weights: readout.weights.clone(),
+            largest_trace: inverse.nrows() as f64
+                / readout.spec.ridge.unwrap_or(0.0).clamp(1e-9, 1e-2),
             inverse,
-            forgetting: model.readout.spec.forgetting?,
-            horizon: model.task().horizon(),
-            waiting: VecDeque::new(),
+            forgetting: readout.spec.forgetting?,
         })
     }
 
-    pub fn restart(&mut self) {
-        self.waiting.clear();
-    }
-
-    /// Takes one step's targets, and its features unless it lies in the washout.
-    pub fn observe(&mut self, features: Option<&Vec<f64>>, targets: &[f64], places: &[Place]) {
-        self.waiting.push_back((features.cloned(), targets.to_vec()));
-        if self.waiting.len() <= self.horizon {
+    /// Takes a series' next step, and learns from the oldest of those `waiting` if that is complete.
+    pub fn observe(&mut self, waiting: &mut VecDeque<Lesson>, lesson: Lesson, encoding: &Encoding) {
+        waiting.push_back(lesson);
+        if waiting.len() <= encoding.lookahead() {
             return;
         }
-        let answers =
-            self.waiting.iter().skip(self.horizon.min(1)).flat_map(|(_, targets)| targets);
+        let (oldest, answers) =
+            (&waiting[0], waiting.range(encoding.aheads()).flat_map(|lesson| &lesson.targets));
+        let each = answers.zip(&oldest.zeros).zip(&oldest.scales);
         let wanted: Vec<f64> =
-            answers.zip(places).map(|(target, (_, mean, scale))| (target - mean) / scale).collect();
-        if let Some((Some(features), _)) = self.waiting.pop_front()
-            && wanted.len() == places.len()
+            each.map(|((target, zero), scale)| (target - zero) / scale).collect();
+        if let Some(features) = waiting.pop_front().and_then(|oldest| oldest.features)
             && wanted.iter().all(|value| value.is_finite())
         {
             self.update(ColRef::from_slice(&features), &wanted);

@@ -10,45 +10,65 @@ use sor_reservoir::{Layer, Real, Stack};
 
 use self::part::Builder;
 use self::signal::Signal;
+use crate::encoding::Encoding;
+use crate::reservoir::Layers;
 use crate::spec::{LayerSpec, Wiring};
-use crate::{Context, Error, Problem, Reservoir, Result, Spec, limits};
+use crate::transform::{History, Transform};
+use crate::{Context, Error, Reservoir, Result, Spec, Survey};
 
-/// Draws the layers of `spec`, and lets those that learn do so from the inputs of `problem`.
-///
-/// If `earlier` was made from the same problem, the bottom layers that it has in common with
-/// `spec` are taken from it.
-pub fn pretrain(
-    problem: &Problem,
+impl Survey<'_> {
+    /// Draws the layers of `spec`, and lets those that learn do so from the inputs alone.
+    pub fn pretrain(&self, spec: &Spec, context: &Context) -> Result<Reservoir> {
+        pretrain(self, None, spec, None, context)
+    }
+}
+
+/// The transform of `spec` for the surveyed data.
+pub(crate) fn transform(
+    survey: &Survey,
+    encoding: Option<&Encoding>,
+    spec: &Spec,
+) -> Result<Transform> {
+    let history = spec.history.map(|own| {
+        let history = encoding.and_then(|encoding| History::new(&own, survey, encoding));
+        history.ok_or_else(|| Error::Spec("`[history]` is for training a forecast alone".into()))
+    });
+    let (inputs, history) = (survey.inputs.clone(), history.transpose()?);
+    Ok(Transform { inputs, standardize: spec.standardize, per_column: spec.per_column, history })
+}
+
+/// The bottom layers that `earlier` has in common with `spec` are taken from it.
+pub(crate) fn pretrain(
+    survey: &Survey,
+    encoding: Option<&Encoding>,
     spec: &Spec,
     earlier: Option<&Reservoir>,
     context: &Context,
 ) -> Result<Reservoir> {
-    let inputs = if spec.per_column { 1 } else { problem.inputs.len() };
-    limits::check_stack(spec, inputs).map_err(Error::Spec)?;
+    let transform = transform(survey, encoding, spec)?;
+    transform.widths(spec)?;
     let layers = earlier
         .map_or(&[][..], |earlier| &earlier.stack.layers[..common_layers(&earlier.spec, spec)]);
-    let mut reservoir = Reservoir {
-        spec: spec.clone(),
-        roles: problem.dataset.roles().clone(),
-        inputs: problem.inputs.clone(),
-        stack: Stack { inputs, layers: layers.to_vec() },
-    };
-    with_precision!(spec, grow(problem, &mut reservoir, context))?;
-    Ok(reservoir)
+    let stack = Stack { inputs: transform.width(), layers: layers.to_vec() };
+    let mut reservoir =
+        Layers { spec: spec.clone(), roles: survey.dataset.roles().clone(), transform, stack };
+    with_precision!(spec, grow(survey, &mut reservoir, context))?;
+    Ok(reservoir.into())
 }
 
 fn common_layers(a: &Spec, b: &Spec) -> usize {
-    let basis = |spec: &Spec| (spec.seed, spec.standardize, spec.precision, spec.per_column);
+    let basis =
+        |spec: &Spec| (spec.seed, spec.standardize, spec.precision, spec.per_column, spec.history);
     let once = |layer: &LayerSpec| (layer.kind, Wiring { repeat: 1, ..layer.wiring });
-    a.layers()
-        .zip(b.layers())
+    a.expanded()
+        .zip(b.expanded())
         .take_while(|(x, y)| basis(a) == basis(b) && once(x) == once(y))
         .count()
 }
 
-fn grow<T: Real>(problem: &Problem, reservoir: &mut Reservoir, context: &Context) -> Result<()> {
+fn grow<T: Real>(survey: &Survey, reservoir: &mut Layers, context: &Context) -> Result<()> {
     let spec = reservoir.spec.clone();
-    let specs: Vec<&LayerSpec> = spec.layers().collect();
+    let specs: Vec<&LayerSpec> = spec.expanded().collect();
     let source = |layer: usize| specs[layer - 1].wiring.source.unwrap_or(layer - 1);
     let built = reservoir.stack.layers.len();
 
@@ -63,10 +83,14 @@ fn grow<T: Real>(problem: &Problem, reservoir: &mut Reservoir, context: &Context
     if needed_until[0] > 0 {
         let epochs: usize =
             specs[built..].iter().map(|spec| part::epochs(spec) * spec.wiring.copies).sum();
-        context.begin("learning", Some(epochs * problem.rows() * reservoir.channels().len()));
-        signals.insert(0, Signal::<T>::of_inputs(problem, reservoir, context.isa)?);
+        context.begin(
+            "learning",
+            Some(epochs * survey.rows() * reservoir.transform.channels(None, false).len()),
+        );
+        signals.insert(0, Signal::<T>::of_inputs(survey, &reservoir.transform, context)?);
     }
     for (layer, own) in (1..).zip(&specs) {
+        context.check()?;
         let signal = signals.get(&source(layer));
         if layer > built {
             let inputs = reservoir.stack.width(source(layer));

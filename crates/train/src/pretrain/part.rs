@@ -140,10 +140,7 @@ impl<T: Real> Builder<'_, T> {
         let Some(signal) = signal else { return Ok(esn) };
         let rate = Schedule::geometric(spec.rate_start, spec.rate_end, spec.epochs * signal.rows());
         let mut learner = Plasticity::new(esn, dilation, spec.sigma, rate, self.context.isa);
-        signal.replay(spec.epochs, |inputs, steps| {
-            learner.learn(inputs, steps);
-            self.context.advance(steps.len());
-        })?;
+        signal.replay(spec.epochs, self.context, |inputs, steps| learner.learn(inputs, steps))?;
         Ok(learner.finish())
     }
 
@@ -194,10 +191,7 @@ impl<T: Real> Builder<'_, T> {
         let width = Schedule::geometric(spec.width_start(), spec.width_end, steps);
         let mut learner =
             Learner::new(sor, dilation, neighborhood, (rate, width), self.context.isa);
-        signal.replay(spec.epochs, |inputs, steps| {
-            learner.learn(inputs, steps);
-            self.context.advance(steps.len());
-        })?;
+        signal.replay(spec.epochs, self.context, |inputs, steps| learner.learn(inputs, steps))?;
         Ok(learner.finish())
     }
 }

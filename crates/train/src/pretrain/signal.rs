@@ -8,8 +8,11 @@ use rayon::prelude::*;
 use sor_reservoir::random::Stream;
 use sor_reservoir::{Block, Isa, Layer, Network, Real, Runner, Stack, View};
 
-use crate::spool::Spool;
-use crate::{Problem, Reservoir, Result};
+use sor_series::Spool;
+
+use crate::transform::{Inputs, Transform};
+use crate::windows::{Windows, shortened};
+use crate::{Context, Result, Survey};
 
 const LEARNED_AT_ONCE: usize = 1 << 18;
 
@@ -21,16 +24,23 @@ pub(super) struct Signal<T> {
 
 impl<T: Real> Signal<T> {
     /// The scaled inputs. With `per_column`, each column's sequences follow the last one's.
-    pub fn of_inputs(problem: &Problem, reservoir: &Reservoir, isa: Isa) -> Result<Self> {
-        let mut signal = Self { spool: Spool::new(reservoir.stack.inputs), starts: Vec::new() };
-        for columns in reservoir.channels() {
-            let before = signal.rows();
+    pub fn of_inputs(survey: &Survey, transform: &Transform, context: &Context) -> Result<Self> {
+        let mut signal = Self { spool: Spool::new(transform.width()), starts: Vec::new() };
+        for channel in transform.channels(None, false) {
+            let (before, mut carry) = (signal.rows(), transform.carry(&channel));
             signal
                 .starts
-                .extend(problem.starts[..problem.sequences()].iter().map(|start| before + start));
-            for chunk in problem.dataset.chunks() {
-                let scaled = reservoir.scaled(chunk?.inputs.view(), columns.clone(), isa);
-                signal.spool.push(scaled.as_slice().expect("row-major"))?;
+                .extend(survey.starts[..survey.sequences()].iter().map(|start| before + start));
+            let mut windows = Windows::new(
+                survey.dataset,
+                shortened(1 << 16, 8 * transform.inputs.len()),
+                transform.lookahead(),
+            );
+            while let Some(window) = windows.next()? {
+                let inputs = (&Inputs::of(&window.chunk, &[]), window.rows);
+                let (drive, _) =
+                    transform.window::<T>(&channel, &mut carry, inputs, Vec::new, context.isa);
+                signal.spool.push(drive.as_slice().expect("row-major"))?;
             }
         }
         Ok(signal)
@@ -79,10 +89,17 @@ impl<T: Real> Signal<T> {
     }
 
     /// Shows `learn` all the rows and their steps, `epochs` times.
-    pub fn replay(&self, epochs: usize, mut learn: impl FnMut(&[T], &[usize])) -> Result<()> {
+    pub fn replay(
+        &self,
+        epochs: usize,
+        context: &Context,
+        mut learn: impl FnMut(&[T], &[usize]),
+    ) -> Result<()> {
         for _ in 0..epochs {
             for rows in self.spool.stretches(LEARNED_AT_ONCE.div_ceil(self.width())) {
-                learn(&self.spool.read(rows.clone())?, &self.steps(rows));
+                context.check()?;
+                learn(&self.spool.read(rows.clone())?, &self.steps(rows.clone()));
+                context.advance(rows.len());
             }
         }
         Ok(())

@@ -1,32 +1,135 @@
-//! Equation 7 on blocks of states, compared with the targets.
+//! Equation 7 over a window of rows, with its outputs in the targets' units.
 
-use faer::MatRef;
-use ndarray::Array2;
+use faer::linalg::matmul::matmul;
+use faer::{Accum, MatMut, MatRef, Par};
+use ndarray::{Array2, ArrayViewMut2};
 use rayon::prelude::*;
 use sor_reservoir::{Block, Real};
 
-use crate::encoding::Truth;
-use crate::score::Tally;
+use crate::running::Running;
+use crate::transform::Frame;
+use crate::windows::Window;
 
-/// Adds the outputs of `channel` for `blocks` to `tally`. `choice` names the weights for a row, each
-/// of which are (features + 1) x outputs with the bias last. Rows with no such weights are left out.
-pub(crate) fn tally<T: Real>(
-    tally: &mut Tally,
-    (truth, channel): (&Truth, usize),
-    blocks: &[Block<T>],
-    (weights, thresholds): (&[MatRef<f64>], &[f64]),
-    choice: impl Fn(usize) -> usize + Sync,
+/// Rows that are picked out of a block and multiplied together.
+const PICKED_AT_ONCE: usize = 128;
+
+/// Some readouts of the same features, each (features + 1) x outputs with the bias last.
+#[derive(Clone, Copy)]
+pub(crate) struct Weights<'a> {
+    pub each: &'a [MatRef<'a, f64>],
+    /// Which is for each of the rows that are wanted. With none, the first is for all.
+    pub choices: Option<&'a [u8]>,
+}
+
+/// Runs `window`, and gives the `columns` outputs of each of `rows`, which come in order.
+pub(crate) fn apply<T: Real>(
+    running: &mut Running<T>,
+    window: &Window,
+    rows: &[usize],
+    weights: Weights,
+    columns: usize,
+) -> Array2<f64> {
+    let mut all = vec![0.0; rows.len() * columns];
+    running.run(
+        window,
+        |_| rows.to_vec(),
+        &mut [&mut all],
+        |all, _, frame, blocks| {
+            let slots = |block: &Block<T>| {
+                let [first, end] = [block.rows().start, block.rows().end]
+                    .map(|row| rows.partition_point(|&other| other < row));
+                first..end
+            };
+            let mut rest = &mut all[slots(&blocks[0]).start * columns..];
+            let shares: Vec<_> = blocks
+                .iter()
+                .filter_map(|block| rest.split_off_mut(..slots(block).len() * columns))
+                .collect();
+            blocks.par_iter().zip(shares).filter(|(_, share)| !share.is_empty()).for_each(
+                |(block, share)| {
+                    let weights = Weights {
+                        choices: weights.choices.map(|all| &all[slots(block)]),
+                        ..weights
+                    };
+                    let (rows, outputs) = (&rows[slots(block)], &frame.channel.outputs);
+                    if outputs.len() == columns {
+                        return of_block(block, frame, rows, weights, share);
+                    }
+                    let mut own = vec![0.0; rows.len() * outputs.len()];
+                    of_block(block, frame, rows, weights, &mut own);
+                    for (row, own) in
+                        share.chunks_exact_mut(columns).zip(own.chunks_exact(outputs.len()))
+                    {
+                        outputs
+                            .iter()
+                            .zip(own)
+                            .for_each(|(output, &value)| row[output.column] = value);
+                    }
+                },
+            );
+        },
+    );
+    Array2::from_shape_vec((rows.len(), columns), all).expect("whole rows")
+}
+
+/// Writes a channel's outputs for some `rows` of `block`.
+fn of_block<T: Real>(
+    block: &Block<T>,
+    frame: &Frame,
+    rows: &[usize],
+    weights: Weights,
+    out: &mut [f64],
 ) {
-    let outputs = |block: &Block<T>| {
-        let mut all = Array2::zeros((block.rows().len(), weights[0].ncols()));
-        for (index, &weights) in weights.iter().enumerate() {
-            block.map(weights, |row| choice(row) == index, all.view_mut());
+    let (first, (features, outputs)) = (block.rows().start, weights.each[0].shape());
+    let choice = |slot: usize| weights.choices.map_or(0, |choices| usize::from(choices[slot]));
+    let has_states_alone = features == block.width() + 1;
+    if has_states_alone && rows.len() == block.rows().len() && weights.choices.is_none() {
+        let out = ArrayViewMut2::from_shape((rows.len(), outputs), &mut *out).expect("whole rows");
+        block.map(weights.each[0], |_| true, out);
+    } else if has_states_alone && 2 * rows.len() >= block.rows().len() && outputs <= 10 {
+        let (mut chosen, mut all) =
+            (vec![usize::MAX; block.rows().len()], Array2::zeros((block.rows().len(), outputs)));
+        rows.iter().enumerate().for_each(|(slot, row)| chosen[row - first] = choice(slot));
+        for (index, &weights) in weights.each.iter().enumerate() {
+            block.map(weights, |row| chosen[row - first] == index, all.view_mut());
         }
-        all
-    };
-    let (targets, places) = (truth.encoding.targets_of(channel), truth.encoding.places(channel));
-    for (block, outputs) in blocks.iter().zip(blocks.par_iter().map(outputs).collect::<Vec<_>>()) {
-        let rows = (block.rows(), |row| choice(row) < weights.len());
-        tally.add_rows((truth, targets.clone(), &places), rows, outputs.view(), thresholds);
+        let all = all.as_slice().expect("row-major");
+        out.chunks_exact_mut(outputs)
+            .zip(rows)
+            .for_each(|(out, row)| out.copy_from_slice(&all[(row - first) * outputs..][..outputs]));
+    } else {
+        let (mut picked, slots) = (Vec::new(), Vec::from_iter(0..rows.len()));
+        for slots in slots
+            .chunk_by(|&a, &b| choice(a) == choice(b))
+            .flat_map(|own| own.chunks(PICKED_AT_ONCE))
+        {
+            picked.clear();
+            pick(block, frame, &rows[slots[0]..][..slots.len()], &mut picked, |value| value);
+            let out = MatMut::from_row_major_slice_mut(
+                &mut out[slots[0] * outputs..][..slots.len() * outputs],
+                slots.len(),
+                outputs,
+            );
+            let picked = MatRef::from_row_major_slice(&picked, slots.len(), features);
+            matmul(out, Accum::Replace, picked, weights.each[choice(slots[0])], 1.0, Par::Seq);
+        }
+    }
+    out.chunks_exact_mut(outputs).zip(rows).for_each(|(out, &row)| frame.decode(row, out));
+}
+
+/// Appends the states, the transform's features and a 1 of each of `rows`, as `number` makes them.
+pub(super) fn pick<T: Real, N>(
+    block: &Block<T>,
+    frame: &Frame,
+    rows: &[usize],
+    out: &mut Vec<N>,
+    number: impl Fn(f64) -> N,
+) {
+    let mut states = vec![T::zero(); block.width()];
+    for &row in rows {
+        block.read_row(row, &mut states);
+        out.extend(states.iter().map(|state| number(state.wide())));
+        out.extend(frame.features(row).iter().map(|&feature| number(feature.into())));
+        out.push(number(1.0));
     }
 }

@@ -1,29 +1,33 @@
-//! Fits linear readouts, and says how good they are.
+//! Fits linear readouts, and keeps what they give on held-out rows.
 
 pub(crate) mod apply;
-mod folds;
 mod gather;
 mod leave_one_out;
 mod per_sequence;
 mod per_step;
 pub(crate) mod pooling;
 mod ridge;
+mod sample;
+mod shares;
 mod sums;
-mod validation;
 
 use std::sync::Arc;
 
 use faer::Mat;
-use sor_reservoir::{Network, NodeId, POOLED, Real};
+use ndarray::Array2;
+use sor_eval::{Metric, Scores};
+use sor_reservoir::POOLED;
 
-use crate::encoding::Encoding;
-use crate::model::Readout;
+use crate::held_out::HeldOut;
+use crate::model::{Member, Readout};
+use crate::problem::Validate;
 use crate::spec::{Fields, Layers, Precision, ReadoutSpec};
-use crate::{Context, Error, Model, Problem, Reservoir, Result, Scores, Spec, Task, limits};
+use crate::transform::Transform;
+use crate::{Context, Error, Problem, Reservoir, Result, Spec, Trained, Validation, limits};
 
 /// One of several readouts of the same states.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Variant {
+pub(crate) struct Variant {
     /// The last layer that it reads.
     pub top: usize,
     /// Whether it also reads the layers below that.
@@ -35,58 +39,45 @@ pub struct Variant {
 }
 
 impl Variant {
+    pub fn new(spec: &ReadoutSpec, top: usize) -> Self {
+        Self { top, below: spec.layers == Layers::All, input: spec.input, ridge: spec.ridge }
+    }
+
     /// The readouts that `spec` asks for: one, or one per layer.
-    pub fn all_of(spec: &Fields) -> Vec<Self> {
-        let ReadoutSpec { layers, input, ridge, .. } = spec.readout;
-        let lowest = if layers == Layers::Each { 1 } else { spec.depth() };
-        (lowest..=spec.depth())
-            .map(|top| Self { top, below: layers == Layers::All, input, ridge })
-            .collect()
+    fn all_of(spec: &Fields) -> impl Iterator<Item = Self> {
+        spec.tops().map(|top| Self::new(&spec.readout, top))
     }
 
     /// The layers that it reads, in the order of its weights. 0 is the input.
-    pub(crate) fn layers(&self) -> Vec<usize> {
+    pub fn layers(&self) -> Vec<usize> {
         let lowest = if self.below { 1 } else { self.top.max(1) };
-        (lowest..=self.top).chain(self.input.then_some(0)).collect()
+        // A readout of the transform's own features alone still needs a node to run with.
+        (lowest..=self.top).chain((self.input || self.top == 0).then_some(0)).collect()
     }
-
-    pub(crate) fn nodes<T: Real>(&self, network: &Network<T>) -> Vec<NodeId> {
-        self.layers().into_iter().flat_map(|layer| network.parts(layer)).copied().collect()
-    }
-}
-
-/// A model, and how it did on its training data.
-#[derive(Clone, Debug)]
-pub struct Trained {
-    /// The model.
-    pub model: Model,
-    /// On the rows that it was fitted to.
-    pub train: Scores,
-    /// On held-out folds or sequences. Empty for a regression whose spec gives the ridge.
-    pub validation: Scores,
-    /// What a naive model scores on those.
-    pub baseline: Scores,
-    /// One figure to compare models by, on held-out data; lower is better. NaN with no validation.
-    pub loss: f64,
 }
 
 /// A readout with its figures, before it joins a reservoir.
 struct Fitted {
     readout: Readout,
     train: Scores,
-    validation: Scores,
-    baseline: Scores,
-    loss: f64,
+    evidence: Evidence,
+}
+
+/// What validation has shown of a readout.
+enum Evidence {
+    None,
+    /// The figures that its sums give, where no head needs more.
+    Scores(Scores),
+    Outputs(Arc<HeldOut>, Array2<f64>),
 }
 
 /// What the fits of one reservoir share.
 struct Job<'a> {
     problem: &'a Problem<'a>,
     reservoir: &'a Reservoir,
-    encoding: &'a Encoding,
     spec: ReadoutSpec,
     washout: usize,
-    always_validate: bool,
+    validate: Validate,
     context: &'a Context,
 }
 
@@ -98,19 +89,45 @@ impl Job<'_> {
 
     fn overflow(&self) -> Error {
         let cause = "the states or their sums overflowed; standardize the inputs, or lower a linear reservoir's spectral radius";
-        Error::data(self.problem.dataset, cause)
+        Error::data(self.problem.dataset(), cause)
+    }
+
+    fn readout(&self, variant: &Variant, ridge: Option<f64>, weights: Mat<f64>) -> Readout {
+        let layers = if variant.below { Layers::All } else { Layers::Top };
+        let spec = ReadoutSpec { layers, input: variant.input, ridge, ..self.spec };
+        Readout { spec, top: variant.top, weights, pooling: None, inverse: None }
+    }
+
+    fn finish(&self, Fitted { readout, train, evidence }: Fitted) -> Trained {
+        let members = vec![Member {
+            weight: 1.0,
+            reservoir: self.reservoir.clone(),
+            readout: Arc::new(readout),
+        }];
+        let validation = match evidence {
+            Evidence::Outputs(held, outputs) => {
+                return Trained::judged(self.problem, members, train, held, outputs);
+            }
+            Evidence::Scores(scores) => {
+                Some(Validation { loss: scores.get(Metric::Nrmse), scores, kept: None })
+            }
+            Evidence::None => None,
+        };
+        let head = self
+            .problem
+            .task
+            .rules()
+            .fixed_head()
+            .expect("any other head is fitted to held-out outputs");
+        Trained::new(self.problem, members, head, train, validation)
     }
 }
 
-/// Fits the readout that the reservoir's spec describes.
-pub fn fit(problem: &Problem, reservoir: Reservoir, context: &Context) -> Result<Trained> {
-    fit_one(problem, reservoir, false, context)
-}
-
+/// Fits the one readout that the reservoir's spec describes.
 pub(crate) fn fit_one(
     problem: &Problem,
-    reservoir: Reservoir,
-    always_validate: bool,
+    reservoir: &Reservoir,
+    validate: Validate,
     context: &Context,
 ) -> Result<Trained> {
     if reservoir.spec.readout.layers == Layers::Each {
@@ -118,73 +135,82 @@ pub(crate) fn fit_one(
             "`readout.layers = \"each\"` makes several models, so it is for sweeps alone".into(),
         ));
     }
-    let variants = Variant::all_of(&reservoir.spec);
-    fit_variants(problem, &Arc::new(reservoir), &variants, always_validate, context)?.remove(0)
+    fit(problem, reservoir, &[&reservoir.spec], validate, context)?.remove(0)
 }
 
-/// Fits several readouts in one pass over the data. They take their other settings from the
-/// reservoir's spec. With `always_validate`, even a regression with a given ridge is validated.
-pub fn fit_variants(
+/// Fits the readouts of `specs` in one pass. They take all but their [`Variant`] from the reservoir's spec.
+pub(crate) fn fit(
     problem: &Problem,
-    reservoir: &Arc<Reservoir>,
-    variants: &[Variant],
-    always_validate: bool,
+    reservoir: &Reservoir,
+    specs: &[&Spec],
+    validate: Validate,
     context: &Context,
 ) -> Result<Vec<Result<Trained>>> {
-    if problem.dataset.roles().inputs != reservoir.roles.inputs {
-        return Err(Error::data(
-            problem.dataset,
-            format_args!("the reservoir needs the inputs {:?}", reservoir.roles.inputs),
-        ));
-    }
-    let encoding = Encoding::new(problem, reservoir)?;
-    let washout = problem.washout(&reservoir.spec)?;
-    variants.iter().try_for_each(|variant| check_variant(problem, &reservoir.spec, variant))?;
+    reservoir.check_inputs(problem.dataset())?;
+    problem.task.rules().check(&reservoir.spec)?;
+    specs
+        .iter()
+        .try_for_each(|spec| Error::check_size("layers", reservoir.spec.depth(), spec.depth()))?;
+    let washout = problem.washout(&reservoir.spec);
     let spec = ReadoutSpec { washout: Some(washout), ..reservoir.spec.readout };
-    let job =
-        Job { problem, reservoir, encoding: &encoding, spec, washout, always_validate, context };
-    let fitted = if problem.task == Task::Classify {
+    let job = Job { problem, reservoir, spec, washout, validate, context };
+    let check = |variant: Variant| {
+        check_size(problem, &reservoir.spec, &reservoir.transform, &variant).map(|()| variant)
+    };
+    let checked: Vec<Result<Variant>> =
+        specs.iter().flat_map(|spec| Variant::all_of(spec)).map(check).collect();
+    let variants: Vec<Variant> = checked.iter().flatten().copied().collect();
+    let fitted = if problem.task.reading().per_sequence || variants.is_empty() {
         use per_sequence::fit;
         variants.iter().map(|variant| with_precision!(reservoir.spec, fit(&job, variant))).collect()
     } else {
         use per_step::fit;
-        with_precision!(reservoir.spec, fit(&job, variants))?
+        with_precision!(reservoir.spec, fit(&job, &variants))?
     };
-    let roles =
-        sor_table::Roles { targets: encoding.targets.clone(), ..problem.dataset.roles().clone() };
-    let trained = |Fitted { readout, train, validation, baseline, loss }| {
-        let model = Model {
-            reservoir: reservoir.clone(),
-            roles: roles.clone(),
-            encoding: encoding.clone(),
-            readout,
-        };
-        Trained { model, train, validation, baseline, loss }
+    let mut fitted = fitted.into_iter();
+    let finish = |checked: Result<Variant>| {
+        checked.and_then(|_| fitted.next().expect("one for each variant"))
     };
-    Ok(fitted.into_iter().map(|fitted: Result<Fitted>| fitted.map(trained)).collect())
+    Ok(checked.into_iter().map(finish).map(|fitted| Ok(job.finish(fitted?))).collect())
 }
 
-/// Refuses a readout that is too large, before any layer has been drawn.
-pub fn check_size(problem: &Problem, spec: &Spec) -> Result<()> {
-    problem.washout(spec)?;
-    Variant::all_of(spec).iter().try_for_each(|variant| check_variant(problem, spec, variant))
+/// Refuses a spec that does not suit the task, or none of whose readouts is within the limits.
+pub(crate) fn check(problem: &Problem, spec: &Spec) -> Result<()> {
+    problem.task.rules().check(spec)?;
+    let transform = crate::pretrain::transform(&problem.survey, Some(&problem.encoding), spec)?;
+    let smallest = Variant::all_of(spec)
+        .map(|variant| check_size(problem, spec, &transform, &variant))
+        .reduce(Result::or);
+    smallest.unwrap_or(Ok(()))
 }
 
-fn check_variant(problem: &Problem, spec: &Spec, variant: &Variant) -> Result<()> {
-    let channels = if spec.per_column { problem.inputs.len() } else { 1 };
-    let widths = limits::check_stack(spec, problem.inputs.len() / channels).map_err(Error::Spec)?;
+fn check_size(
+    problem: &Problem,
+    spec: &Spec,
+    transform: &Transform,
+    variant: &Variant,
+) -> Result<()> {
+    problem
+        .encoding
+        .check_size(spec.per_column)
+        .map_err(|cause| Error::data(problem.dataset(), cause))?;
+    let widths = transform.widths(spec)?;
     let copies = spec
-        .layers()
+        .expanded()
         .take(variant.top)
         .last()
         .filter(|_| spec.readout.average)
         .map_or(1, |top| top.wiring.copies);
     let read = |layer: usize| widths[layer] / if layer == variant.top { copies } else { 1 };
-    let features: usize = variant.layers().into_iter().map(read).sum();
-    let (features, rows) = match problem.task {
-        Task::Classify => (features * POOLED, problem.sequences()),
-        _ if spec.readout.forgetting.is_some() => (features, usize::MAX),
-        _ => (features, problem.labelled_rows() * channels),
+    let own: usize = transform.features(problem.encoding.aheads().len()).into_iter().sum();
+    let features = own + variant.layers().into_iter().map(read).sum::<usize>();
+    let channels = if spec.per_column { problem.encoding.targets() } else { 1 };
+    let (features, rows) = if problem.task.reading().per_sequence {
+        (features * POOLED, problem.survey.sequences())
+    } else if spec.readout.forgetting.is_some() || spec.holds_rows() {
+        (features, usize::MAX)
+    } else {
+        (features, problem.survey.labelled_rows() * channels)
     };
     let held = features as f64 * features.min(rows) as f64;
     if features.min(rows) <= limits::UNKNOWNS && held <= 2.0 * (limits::UNKNOWNS as f64).powi(2) {
@@ -195,15 +221,4 @@ fn check_variant(problem: &Problem, spec: &Spec, variant: &Variant) -> Result<()
         limits::UNKNOWNS,
         limits::would_need(held * 8.0 * 25.0)
     )))
-}
-
-fn nrmse(nmse: &[f64]) -> f64 {
-    sor_eval::mean(nmse.iter().map(|nmse| nmse.sqrt()))
-}
-
-fn readout(job: &Job, variant: &Variant, ridge: f64, weights: Mat<f64>) -> Readout {
-    let layers = if variant.below { Layers::All } else { Layers::Top };
-    let spec = ReadoutSpec { layers, input: variant.input, ridge: Some(ridge), ..job.spec };
-    let (thresholds, intervals, pooling, inverse) = Default::default();
-    Readout { spec, top: variant.top, weights, thresholds, intervals, pooling, inverse }
 }

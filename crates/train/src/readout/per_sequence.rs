@@ -1,21 +1,25 @@
-//! The readout of a classifier, with an output for each whole sequence.
+//! A readout with an output for each whole sequence.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use faer::{Mat, MatRef};
+use ndarray::Array2;
 use rayon::prelude::*;
-use sor_reservoir::{Network, POOLED, Real};
+use sor_eval::{LabelScorer, Scorer};
+use sor_reservoir::{POOLED, Real};
+use sor_series::Spool;
 
-use super::folds::FOLDS;
 use super::leave_one_out::{self, Rows};
-use super::pooling::Pooling;
+use super::pooling::{Pooler, Pooling};
 use super::ridge::Design;
 use super::sums::Sums;
-use super::{Fitted, Job, Variant};
+use super::{Evidence, Fitted, Job, Variant};
 use crate::encoding::UNLABELLED;
-use crate::score::Tally;
-use crate::spool::Spool;
-use crate::{Error, Result};
+use crate::held_out::{Actual, HeldOut};
+use crate::split::{Fold, Folds, stratified};
+use crate::task::highest;
+use crate::{Error, Result, Split};
 
 /// Above this many sequences, leaving each out costs more than folds do.
 const MOST_LEFT_OUT: usize = 3000;
@@ -27,63 +31,73 @@ struct Examples<'a> {
     pooling: Pooling,
     codes: Vec<usize>,
     folds: Vec<u8>,
-    train: Tally,
-    held_out: Tally,
+    train: LabelScorer,
+    /// Each one's outputs from the weights that never saw it.
+    held_out: Array2<f64>,
 }
 
 pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<Fitted> {
-    let network = Network::<T>::new(&job.reservoir.stack, job.context.isa);
-    let nodes = variant.nodes(&network);
-    let pooling = Pooling::new(job.problem, job.reservoir, (&network, &nodes), job.context)?;
-    let width = pooling.thresholds.len() * POOLED;
-    let are_few = job.problem.sequences() <= MOST_LEFT_OUT.min(width);
-    let (mut few, mut many, mut codes) = (Vec::new(), Spool::new(width), Vec::new());
-    let mut spread = Spread::default();
-    job.context.begin("pooling", Some(job.problem.rows()));
-    pooling.run(
-        (job.reservoir, job.encoding),
-        (&network, &nodes),
-        job.problem.dataset,
+    let (survey, split) = (&job.problem.survey, &job.problem.split);
+    let mut pooler = Pooler::<T>::new(job.reservoir, variant, job.context);
+    pooler.thresholds = pooler.draw_thresholds(survey, job.context)?;
+    let (width, is_stratified) =
+        (pooler.thresholds.len() * POOLED, matches!(split, Split::Stratified { .. }));
+    let are_few = is_stratified && survey.sequences() <= MOST_LEFT_OUT.min(width);
+    let (mut few, mut many, mut codes, mut sequences) =
+        (Vec::new(), Spool::new(width), Vec::new(), Vec::new());
+    let (mut spread, mut numbers) = (Spread::default(), 0..);
+    job.context.begin("pooling", Some(survey.rows()));
+    let windows = pooler.windows(survey.dataset);
+    windows.run_then(
         job.context,
-        |sequences, _| {
-            for sequence in sequences.into_iter().filter(|sequence| sequence.code != UNLABELLED) {
-                spread.add(&sequence.features);
-                codes.push(sequence.code);
-                if are_few { few.push(sequence.features) } else { many.push(&sequence.features)? }
+        |window| pooler.pool(window, &job.problem.encoding, survey.dataset),
+        |_, ended| {
+            for (one, number) in
+                ended.into_iter().zip(&mut numbers).filter(|(one, _)| one.code != UNLABELLED)
+            {
+                spread.add(&one.features);
+                codes.push(one.code);
+                sequences.push(number);
+                if are_few { few.push(one.features) } else { many.push(&one.features)? }
             }
             Ok(())
         },
     )?;
     if codes.len() < 3 {
         return Err(Error::data(
-            job.problem.dataset,
+            survey.dataset,
             "has fewer than three labelled sequences, which is too few to learn from",
         ));
     }
-    let pooling = Pooling::with_spread(pooling.thresholds, spread.finish(codes.len()));
-
-    let mut examples = Examples {
-        job,
-        pooling,
-        folds: stratified(&codes),
-        codes,
-        train: Tally::new(job.encoding),
-        held_out: Tally::new(job.encoding),
+    let folds = if is_stratified {
+        stratified(&codes, split.folds())
+    } else {
+        let folds = Folds::new(survey, Some(split), 0, 0);
+        sequences.iter().map(|&sequence| folds.of_sequence(survey, sequence)).collect()
     };
+    let pooling = Pooling::new(std::mem::take(&mut pooler.thresholds), spread.finish(codes.len()));
+    drop(pooler);
+    let held_out = Array2::zeros((codes.len(), job.problem.encoding.targets()));
+    let mut examples =
+        Examples { job, pooling, folds, codes, train: LabelScorer::default(), held_out };
     let (ridge, weights) = if are_few {
         examples.leave_one_out(&few, variant.ridge)?
     } else {
         examples.by_folds(&many, variant.ridge)?
     };
-    let Examples { pooling, train, held_out, .. } = examples;
-    let mut readout = super::readout(job, variant, ridge, weights);
+    let Examples { pooling, train, held_out, codes, folds, .. } = examples;
+    let mut readout = job.readout(variant, ridge, weights);
     readout.pooling = Some(pooling);
+    let rows = sequences.iter().map(|&sequence| survey.starts[sequence]).collect();
+    let held = HeldOut {
+        rows,
+        folds,
+        actual: Actual::Classes(codes.into_iter().map(|code| (code, 1)).collect()),
+    };
     Ok(Fitted {
         readout,
-        train: train.scores(),
-        validation: held_out.scores(),
-        baseline: held_out.baseline(),
-        loss: held_out.nmse().sqrt(),
+        train: train.overall(),
+        evidence: Evidence::Outputs(Arc::new(held), held_out),
     })
 }
 
@@ -124,43 +138,36 @@ impl Spread {
     }
 }
 
-/// Each sequence's fold. Each class takes the folds in turn, however the file orders its classes.
-fn stratified(codes: &[usize]) -> Vec<u8> {
-    let mut next: Vec<usize> = (0..=codes.iter().copied().max().unwrap_or(0)).collect();
-    let fold = |&code: &usize| {
-        next[code] += 1;
-        (next[code] % FOLDS) as u8
-    };
-    codes.iter().map(fold).collect()
-}
-
-fn tally(tally: &mut Tally, outputs: MatRef<f64>, codes: &[usize], wanted: impl Fn(usize) -> bool) {
-    for (row, outputs) in outputs.row_iter().enumerate().filter(|(row, _)| wanted(*row)) {
-        tally.add_label(&outputs.iter().copied().collect::<Vec<_>>(), codes[row], &[]);
-    }
-}
-
 impl Examples<'_> {
     fn targets(&self, rows: Range<usize>) -> Mat<f64> {
-        Mat::from_fn(rows.len(), self.job.encoding.classes.len(), |row, class| {
+        Mat::from_fn(rows.len(), self.held_out.ncols(), |row, class| {
             f64::from(self.codes[rows.start + row] == class)
         })
+    }
+
+    /// Scores the `outputs` of the whole fit for the examples from `first` on.
+    fn add_fitted(&mut self, first: usize, outputs: MatRef<f64>) {
+        for (outputs, &code) in outputs.row_iter().zip(&self.codes[first..]) {
+            let scores: Vec<f64> = outputs.iter().copied().collect();
+            self.train.add((code, highest(&scores)), 1, false);
+            self.train.add_scores(code, &scores);
+        }
     }
 
     fn leave_one_out(
         &mut self,
         features: &[Vec<f32>],
         ridge: Option<f64>,
-    ) -> Result<(f64, Mat<f64>)> {
+    ) -> Result<(Option<f64>, Mat<f64>)> {
         let read = |row: usize, first: usize, out: &mut [f64]| {
             self.pooling.standardize(&features[row][first..], first, out)
         };
         let rows = Rows { count: features.len(), width: features[0].len(), read: &read };
         let solution = leave_one_out::solve(&rows, self.targets(0..rows.count).as_ref(), ridge)
             .ok_or_else(|| self.job.overflow())?;
-        tally(&mut self.train, solution.fitted.as_ref(), &self.codes, |_| true);
-        tally(&mut self.held_out, solution.held_out.as_ref(), &self.codes, |_| true);
-        Ok((solution.ridge, solution.weights))
+        self.add_fitted(0, solution.fitted.as_ref());
+        self.held_out.indexed_iter_mut().for_each(|(at, output)| *output = solution.held_out[at]);
+        Ok((Some(solution.ridge), solution.weights))
     }
 
     /// The standardized features of some sequences and a 1, with a column per sequence.
@@ -172,27 +179,38 @@ impl Examples<'_> {
         Ok(columns)
     }
 
-    fn by_folds(&mut self, spool: &Spool<f32>, ridge: Option<f64>) -> Result<(f64, Mat<f64>)> {
-        let solution =
-            self.design(spool)?.solve(ridge, true, 6).ok_or_else(|| self.job.overflow())?;
+    fn by_folds(
+        &mut self,
+        spool: &Spool<f32>,
+        ridge: Option<f64>,
+    ) -> Result<(Option<f64>, Mat<f64>)> {
+        let folds = Fold::each_of(self.job.problem.split.folds());
+        let solution = self
+            .design(spool, folds.len())?
+            .solve(ridge, &folds, 6)
+            .ok_or_else(|| self.job.overflow())?;
         for rows in spool.stretches(ROWS_AT_ONCE) {
-            let (columns, codes) = (self.columns(spool, rows.clone())?, &self.codes[rows.clone()]);
-            tally(
-                &mut self.train,
-                (columns.transpose() * &solution.weights).as_ref(),
-                codes,
-                |_| true,
-            );
+            let columns = self.columns(spool, rows.clone())?;
+            self.add_fitted(rows.start, (columns.transpose() * &solution.weights).as_ref());
             for (fold, weights) in solution.fold_weights.iter().enumerate() {
-                tally(&mut self.held_out, (columns.transpose() * weights).as_ref(), codes, |row| {
-                    usize::from(self.folds[rows.start + row]) == fold
-                });
+                let outputs = columns.transpose() * weights;
+                for (row, outputs) in rows
+                    .clone()
+                    .zip(outputs.row_iter())
+                    .filter(|(row, _)| usize::from(self.folds[*row]) == fold)
+                {
+                    self.held_out
+                        .row_mut(row)
+                        .iter_mut()
+                        .zip(outputs.iter())
+                        .for_each(|(held, output)| *held = *output);
+                }
             }
         }
         Ok((solution.ridge, solution.weights))
     }
 
-    fn design(&self, spool: &Spool<f32>) -> Result<Design> {
+    fn design(&self, spool: &Spool<f32>, folds: usize) -> Result<Design> {
         let (count, width, isa) = (spool.rows, spool.width, self.job.context.isa);
         if count < width {
             let columns = self.columns(spool, 0..count)?;
@@ -200,20 +218,20 @@ impl Examples<'_> {
                 columns.subrows(0, width).transpose(),
                 self.targets(0..count).as_ref(),
                 &self.folds,
-                FOLDS + 1,
+                folds + 1,
                 isa,
             ));
         }
         let mut buckets: Vec<_> =
-            (0..=FOLDS).map(|_| Sums::new(width, self.job.encoding.classes.len())).collect();
+            (0..=folds).map(|_| Sums::new(width, self.held_out.ncols())).collect();
         for rows in spool.stretches(ROWS_AT_ONCE) {
             let (columns, targets) =
                 (self.columns(spool, rows.clone())?, self.targets(rows.clone()));
-            buckets[..FOLDS].par_iter_mut().enumerate().for_each(|(fold, sums)| {
+            buckets[..folds].par_iter_mut().enumerate().for_each(|(fold, sums)| {
                 let own: Vec<_> = (0..rows.len())
                     .filter(|row| usize::from(self.folds[rows.start + row]) == fold)
                     .collect();
-                sums.add_rows(columns.subrows(0, width).transpose(), targets.as_ref(), &own, isa);
+                sums.0.add_rows(columns.subrows(0, width).transpose(), targets.as_ref(), &own, isa);
             });
         }
         Ok(Design::new(buckets))

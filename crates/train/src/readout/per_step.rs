@@ -1,133 +1,138 @@
-//! Readouts with an output at every step: regression, detection and forecasts.
+//! Readouts with an output at every step.
 
 use faer::Mat;
+use ndarray::Array2;
 use rayon::prelude::*;
-use sor_eval::mean;
-use sor_reservoir::{Network, NodeId, Real};
+use sor_eval::{Metric, Scorer, Scores, ValueScorer};
+use sor_reservoir::Real;
 
-use super::folds::Folds;
-use super::gather::gather;
+use super::apply::{Weights, apply};
+use super::gather::{Gathered, gather};
 use super::ridge::Solution;
-use super::validation::validate;
-use super::{Fitted, Job, Variant, nrmse};
-use crate::score::Tally;
-use crate::{Result, Scores, Task};
+use super::shares::{Share, join};
+use super::{Evidence, Fitted, Job, Variant};
+use crate::encoding::Encoding;
+use crate::problem::Validate;
+use crate::running::{Running, nodes_of};
+use crate::split::Folds;
+use crate::windows::Windows;
+use crate::{Error, Result};
 
 pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result<Fitted>>> {
-    let network = Network::<T>::new(&job.reservoir.stack, job.context.isa);
-    let needs_outputs = job.encoding.task != Task::Regress || job.spec.average;
-    let validates =
-        |variant: &Variant| job.always_validate || needs_outputs || variant.ridge.is_none();
-    let folds = Folds::new(job.problem, job.washout, variants.iter().any(validates));
+    let (problem, encoding) = (job.problem, &job.problem.encoding);
+    let mut running = Running::<T>::new(job.reservoir, Some(encoding), job.context, |_| Vec::new());
+    let (fresh, network) = (running.clone(), running.network.clone());
+    // Sums give the held-out errors of one readout, and nothing else.
+    let needs_outputs = problem.task.rules().fixed_head().is_none()
+        || job.spec.average
+        || job.reservoir.spec.holds_rows();
+    let validates = |variant: &Variant| {
+        !matches!(job.validate, Validate::IfNeeded) || needs_outputs || variant.ridge.is_none()
+    };
+    let scored_from = if let Validate::Past(common) = job.validate {
+        common.max(job.washout)
+    } else {
+        job.washout
+    };
+    let split = variants.iter().any(validates).then_some(&problem.split);
+    let folds = Folds::new(&problem.survey, split, scored_from, encoding.lookahead());
 
-    // A head is a set of nodes with sums of its own. Variants that differ in ridge share theirs.
-    let mut heads: Vec<Vec<NodeId>> = Vec::new();
-    let mut place = |head: Vec<NodeId>| {
-        heads.iter().position(|other| *other == head).unwrap_or_else(|| {
-            heads.push(head);
-            heads.len() - 1
+    // Variants that differ in their ridge alone have the same shares.
+    let mut shares: Vec<Share> = Vec::new();
+    let mut place = |share: Share| {
+        shares.iter().position(|other| *other == share).unwrap_or_else(|| {
+            shares.push(share);
+            shares.len() - 1
         })
     };
     let places: Vec<Vec<usize>> = variants
         .iter()
-        .map(|v| heads_of(job, v, &network).into_iter().map(&mut place).collect())
+        .map(|v| Share::all_of(job, v, &network).into_iter().map(&mut place).collect())
         .collect();
-    let designs = gather(job, &network, &heads, &folds)?;
+    running.groups = shares.iter().map(|share| share.nodes.clone()).collect();
+    let gathered = gather(job, running, &shares, &folds)?;
 
     let fit = |(variant, places): (&Variant, &Vec<usize>)| {
-        let solve =
-            |&head: &usize| designs[head].solve(variant.ridge, validates(variant), job.decades());
+        job.context.check()?;
+        let used = if validates(variant) { &folds.folds[..] } else { &[] };
+        let solve = |&share: &usize| match &gathered[share] {
+            Gathered::Sums(design) => design.solve(variant.ridge, used, job.decades()),
+            Gathered::Sample(sample) => sample.solve(variant.ridge, used, job.spec.loss),
+        };
         let solutions: Vec<_> =
             places.par_iter().map(solve).collect::<Option<_>>().ok_or_else(|| job.overflow())?;
-        let nodes = variant.nodes(&network);
-        let mut solution =
-            average(&network, &nodes, places.iter().map(|&head| &heads[head][..]), solutions);
-        if job.spec.relative {
-            add_last_values(job, &mut solution);
+        let (nodes, own) = (
+            nodes_of(&network, variant.layers()),
+            Vec::from_iter(places.iter().map(|&share| &shares[share])),
+        );
+        let solution = join(&network, &nodes, &own, solutions);
+        let mut readout = job.readout(variant, solution.ridge, solution.weights.clone());
+        if let (Some(_), Gathered::Sums(design), Some(ridge)) =
+            (job.spec.forgetting, &gathered[places[0]], solution.ridge)
+        {
+            readout.inverse = Some(design.inverse(ridge).ok_or_else(|| job.overflow())?);
         }
-        let mut fitted = Fitted {
-            readout: super::readout(job, variant, solution.ridge, solution.weights.clone()),
-            train: Scores(vec![("nrmse", nrmse(&solution.train_nmse))]),
-            validation: Scores::default(),
-            baseline: Scores::default(),
-            loss: nrmse(&solution.validation_nmse),
+        let evidence = if needs_outputs {
+            let mut running = fresh.clone();
+            running.groups = vec![nodes];
+            held_out(job, running, &folds, &solution)?
+        } else if solution.validation.iter().any(|errors| errors.count() > 0) {
+            Evidence::Scores(ValueScorer(solution.validation).overall())
+        } else {
+            Evidence::None
         };
-        if job.spec.forgetting.is_some() {
-            fitted.readout.inverse =
-                Some(designs[places[0]].inverse(solution.ridge).ok_or_else(|| job.overflow())?);
-        }
-        if needs_outputs {
-            validate(job, (&network, nodes), &folds, &solution, &mut fitted)?;
-        } else if validates(variant) {
-            fitted.validation =
-                Scores(vec![("nrmse", fitted.loss), ("nmse", mean(solution.validation_nmse))]);
-            fitted.baseline = Tally::new(job.encoding).baseline();
-        }
-        if job.spec.average {
-            // The sums hold no products between copies, and so no error of their average.
-            (fitted.train, fitted.readout.spec.ridge) =
-                (Scores(vec![("nrmse", f64::NAN)]), variant.ridge);
-        }
-        Ok(fitted)
+        // The errors of changes are measured against the variance of those, and not of the values.
+        let train = ValueScorer(solution.train).overall().get(Metric::Nrmse);
+        let train = Scores(Vec::from_iter((!job.spec.relative).then_some((Metric::Nrmse, train))));
+        Ok(Fitted { readout, train, evidence })
     };
     Ok(variants.par_iter().zip(&places).map(fit).collect())
 }
 
-/// All the nodes that `variant` reads or, to average, each copy of its top layer with the rest.
-fn heads_of<T: Real>(job: &Job, variant: &Variant, network: &Network<T>) -> Vec<Vec<NodeId>> {
-    let (nodes, copies) = (variant.nodes(network), network.parts(variant.top));
-    let with_only = |copy| {
-        nodes.iter().copied().filter(|node| node == copy || !copies.contains(node)).collect()
-    };
-    if job.spec.average { copies.iter().map(with_only).collect() } else { vec![nodes] }
-}
-
-/// The mean of the heads' readouts, as one readout of `nodes`.
-fn average<'a, T: Real>(
-    network: &Network<T>,
-    nodes: &[NodeId],
-    heads: impl Iterator<Item = &'a [NodeId]>,
-    mut solutions: Vec<Solution>,
-) -> Solution {
-    if solutions.len() == 1 {
-        return solutions.remove(0);
+/// The outputs for the held-out rows, each from the weights that never saw it.
+fn held_out<T: Real>(
+    job: &Job,
+    mut running: Running<T>,
+    folds: &Folds,
+    solution: &Solution,
+) -> Result<Evidence> {
+    let (problem, encoding) = (job.problem, &job.problem.encoding);
+    let held = problem.held_out(folds)?;
+    if held.rows.is_empty() {
+        return Err(Error::data(
+            problem.dataset(),
+            "has too few rows with targets to validate a model on",
+        ));
     }
-    let features: Vec<NodeId> =
-        nodes.iter().flat_map(|&node| std::iter::repeat_n(node, network.width(node))).collect();
-    let blank = Mat::<f64>::zeros(features.len() + 1, solutions[0].weights.ncols());
-    let mut means = vec![blank; 1 + solutions[0].fold_weights.len()];
-    for (head, solution) in heads.zip(&solutions) {
-        let rows = (0..features.len())
-            .filter(|&row| head.contains(&features[row]))
-            .chain([features.len()]);
-        for (mean, own) in
-            means.iter_mut().zip([&solution.weights].into_iter().chain(&solution.fold_weights))
-        {
-            for (row, own) in rows.clone().zip(own.row_iter()) {
-                mean.row_mut(row)
-                    .iter_mut()
-                    .zip(own.iter())
-                    .for_each(|(mean, own)| *mean += own / solutions.len() as f64);
+    // A class that lies in one fold alone has no weights without it. Its threshold then has to come
+    // from the rows that were fitted.
+    let mut weights = solution.fold_weights.clone();
+    for fold in weights.iter_mut().filter(|_| matches!(encoding, Encoding::Classes { .. })) {
+        for class in 0..fold.ncols() {
+            if fold.col(class).norm_max() <= 1e-6 * solution.weights.col(class).norm_max() {
+                fold.col_mut(class).copy_from(solution.weights.col(class));
             }
         }
     }
-    Solution { weights: means.remove(0), fold_weights: means, ..solutions.remove(0) }
-}
-
-/// Turns weights that give each target's change into weights that give its value.
-fn add_last_values(job: &Job, solution: &mut Solution) {
-    let (encoding, inputs) = (job.encoding, job.reservoir.stack.inputs);
-    for weights in solution.fold_weights.iter_mut().chain([&mut solution.weights]) {
-        let first_input = weights.nrows() - 1 - inputs;
-        for output in 0..weights.ncols() {
-            let input = if encoding.per_column {
-                0
-            } else {
-                encoding.fed_back[output % encoding.fed_back.len()]
-            };
-            weights[(first_input + input, output)] += 1.0;
-        }
-    }
-    // These were measured against the changes' variance, and not the values'.
-    solution.train_nmse.clear();
+    let (each, mut outputs) = (Vec::from_iter(weights.iter().map(Mat::as_ref)), Vec::new());
+    job.context.begin("validating", Some(problem.survey.rows()));
+    Windows::new(problem.dataset(), running.window_rows(), encoding.lookahead()).run(
+        job.context,
+        |window| {
+            let [first, end] = [0, window.rows]
+                .map(|row| held.rows.partition_point(|&other| other < window.first_row + row));
+            let rows: Vec<usize> =
+                held.rows[first..end].iter().map(|row| row - window.first_row).collect();
+            let weights = Weights { each: &each, choices: Some(&held.folds[first..end]) };
+            outputs.extend(
+                apply(&mut running, window, &rows, weights, encoding.columns())
+                    .into_raw_vec_and_offset()
+                    .0,
+            );
+            Ok(())
+        },
+    )?;
+    let outputs =
+        Array2::from_shape_vec((held.rows.len(), encoding.columns()), outputs).expect("whole rows");
+    Ok(Evidence::Outputs(held, outputs))
 }

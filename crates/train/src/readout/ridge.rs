@@ -7,10 +7,10 @@ use faer::linalg::triangular_solve::{
 };
 use faer::{Mat, MatRef, Par, Side};
 use rayon::prelude::*;
-use sor_eval::mean;
+use sor_eval::{Errors, mean};
 
-use super::folds::FOLDS;
 use super::sums::{Centred, Sums};
+use crate::split::Fold;
 
 /// A larger ridge is preferred while its validation error is within this share of the least.
 const NEAR_TIE: f64 = 0.002;
@@ -18,31 +18,34 @@ const NEAR_TIE: f64 = 0.002;
 /// The rows of one regression, as sums.
 pub(super) struct Design {
     total: Sums,
-    folds: Vec<Sums>,
-    /// The rows between the folds, which only the final fit sees.
-    gaps: Option<Sums>,
+    /// Those of each bucket of the folds, unless there is only one.
+    buckets: Vec<Sums>,
     /// With fewer rows than features, the sums are in this orthonormal basis of the rows' span.
     basis: Option<Mat<f64>>,
 }
 
 /// A fitted regression. Weights are (features + 1) x outputs, bias last.
 pub(super) struct Solution {
-    pub ridge: f64,
+    /// If one ridge holds for all of it.
+    pub ridge: Option<f64>,
     pub weights: Mat<f64>,
-    /// The weights fitted without each fold, if it was validated.
+    /// The weights fitted without each fold.
     pub fold_weights: Vec<Mat<f64>>,
-    /// For each output, the error on the rows that were fitted, and on held-out ones.
-    pub train_nmse: Vec<f64>,
-    pub validation_nmse: Vec<f64>,
+    /// As far as sums show them, each output's errors on the fitted rows and on held-out ones.
+    pub train: Vec<Errors>,
+    pub validation: Vec<Errors>,
 }
 
 impl Design {
-    /// From the sums of each bucket of [`Folds`](super::folds::Folds).
+    /// From the sums of each bucket of [`Folds`](crate::split::Folds).
     pub fn new(mut buckets: Vec<Sums>) -> Self {
-        let mut total = buckets.pop().expect("at least one bucket");
-        let gaps = (!buckets.is_empty() && total.rows() > 0.0).then(|| total.clone());
-        buckets.iter().for_each(|fold| total.merge(fold));
-        Self { total, folds: buckets, gaps, basis: None }
+        let (last, others) = buckets.split_last().expect("at least one bucket");
+        if others.is_empty() {
+            return Self { total: buckets.remove(0), buckets, basis: None };
+        }
+        let mut total = last.clone();
+        others.iter().for_each(|bucket| total.0.merge(&bucket.0));
+        Self { total, buckets, basis: None }
     }
 
     /// From a few rows of many features, each in one of `count` buckets. Ridge weights lie in the
@@ -60,7 +63,7 @@ impl Design {
             let rows: Vec<_> =
                 (0..buckets.len()).filter(|&row| usize::from(buckets[row]) == bucket).collect();
             let mut sums = Sums::new(reduced.ncols(), targets.ncols());
-            sums.add_rows(reduced, targets, &rows, isa);
+            sums.0.add_rows(reduced, targets, &rows, isa);
             sums
         };
         Self {
@@ -69,68 +72,90 @@ impl Design {
         }
     }
 
-    /// Whether at least two folds have rows, so that each can be predicted from another.
-    pub fn can_validate(&self) -> bool {
-        self.folds.iter().filter(|fold| fold.rows() > 0.0).count() >= 2
+    pub fn rows(&self) -> usize {
+        self.total.rows() as usize
     }
 
-    /// Fits with `ridge`, or with the best one if none is given. `decades` is how far below the
-    /// features' own scale the search goes. `None` if the sums are not finite.
-    pub fn solve(&self, ridge: Option<f64>, validate: bool, decades: i32) -> Option<Solution> {
-        let all = self.total.centred([None, None]);
+    /// The sums of those of `buckets` that have rows.
+    fn filled(&self, buckets: &[usize]) -> Vec<&Sums> {
+        buckets
+            .iter()
+            .map(|&bucket| &self.buckets[bucket])
+            .filter(|sums| sums.rows() > 0.0)
+            .collect()
+    }
+
+    /// Fits with `ridge`, or with the best one on `folds` if none is given. `decades` is how far below
+    /// the features' own scale the search goes. `None` if the sums are not finite.
+    pub fn solve(&self, ridge: Option<f64>, folds: &[Fold], decades: i32) -> Option<Solution> {
+        // With nothing to learn from, a readout gives the mean.
+        let blank = || {
+            self.expand(Mat::zeros(self.total.features() + 1, self.total.0.squared_targets.len()))
+        };
+        if self.rows() < 2 {
+            let (train, validation) = Default::default();
+            return Some(Solution {
+                ridge,
+                weights: blank(),
+                fold_weights: vec![blank(); folds.len()],
+                train,
+                validation,
+            });
+        }
+        let all = self.total.centred(&[]);
         let width = all.gram.nrows();
         let scale = (0..width).map(|j| all.gram[(j, j)]).sum::<f64>() / width as f64;
         if !scale.is_finite() {
             return None;
         }
         let scale = if scale > 1e-200 { scale } else { 1.0 };
-        let folds = if (validate || ridge.is_none()) && self.can_validate() { FOLDS } else { 0 };
-        let without: Vec<_> = self.folds[..folds]
-            .par_iter()
-            .map(|fold| self.total.centred([Some(fold), self.gaps.as_ref()]))
+        let trial = |fold: &Fold| {
+            let left_out = self.filled(&fold.left_out);
+            let has_rows = left_out.iter().map(|sums| sums.rows()).sum::<f64>() < all.rows;
+            has_rows.then(|| (self.total.centred(&left_out), self.filled(&fold.held)))
+        };
+        let trials: Vec<Trial> = folds.par_iter().map(trial).collect();
+        let held_rows: f64 =
+            trials.iter().flatten().flat_map(|(_, held)| held).map(|sums| sums.rows()).sum();
+        // The variance of all the rows is the measure for any of them, and that of a constant is rounding.
+        let variances: Vec<f64> = self
+            .total
+            .variations()
+            .iter()
+            .map(|&v| if v > 1e-9 { v / all.rows } else { 0.0 })
             .collect();
-        let variations = self.total.variations();
+        let errors = |squares: &[f64], rows: f64| -> Vec<Errors> {
+            squares
+                .iter()
+                .zip(&variances)
+                .map(|(squares, &variance)| Errors::of_moments(rows, squares / rows, variance))
+                .collect()
+        };
         let ridge = match ridge {
             Some(ridge) => ridge,
-            None if folds == 0 => scale * 1e-3,
+            None if held_rows == 0.0 => scale * 1e-3,
             None => choose(scale, decades, |ridge| {
-                let errors = self.held_out(&without, |equations| equations.by_cholesky(ridge));
-                errors.map_or(f64::NAN, |(errors, _)| mean(nmse(&errors, &variations, 1.0)))
+                let held = held_out(&trials, |equations| equations.by_cholesky(ridge));
+                held.map_or(f64::NAN, |(squares, _)| {
+                    mean(errors(&squares, held_rows).iter().map(Errors::nmse))
+                })
             }),
         };
         let solve = |equations: &Centred| {
             equations.by_cholesky(ridge).or_else(|| equations.by_eigenvalues(ridge))
         };
-        let (weights, held_out) = rayon::join(|| solve(&all), || self.held_out(&without, solve));
-        let (weights, (errors, fold_weights)) = (weights?, held_out?);
-        let validated = self.folds.iter().map(Sums::rows).sum::<f64>() / all.rows;
+        let (weights, held) = rayon::join(|| solve(&all), || held_out(&trials, solve));
+        let (weights, (squares, fold_weights)) = (weights?, held?);
         Some(Solution {
-            ridge,
-            train_nmse: nmse(&self.total.squared_errors(weights.as_ref()), &variations, 1.0),
-            validation_nmse: if folds > 0 {
-                nmse(&errors, &variations, validated)
-            } else {
-                Vec::new()
-            },
+            ridge: Some(ridge),
+            train: errors(&self.total.squared_errors(weights.as_ref()), all.rows),
+            validation: errors(&squares, held_rows),
             weights: self.expand(weights),
-            fold_weights: fold_weights.into_iter().map(|weights| self.expand(weights)).collect(),
+            fold_weights: fold_weights
+                .into_iter()
+                .map(|own| own.map_or_else(blank, |own| self.expand(own)))
+                .collect(),
         })
-    }
-
-    /// Each output's squared error summed over the folds, and each fold's weights.
-    fn held_out(
-        &self,
-        without: &[Centred],
-        solve: impl Fn(&Centred) -> Option<Mat<f64>> + Sync,
-    ) -> Option<(Vec<f64>, Vec<Mat<f64>>)> {
-        let each = without.par_iter().zip(&self.folds).map(|(equations, fold)| {
-            let weights = solve(equations)?;
-            Some((fold.squared_errors(weights.as_ref()), weights))
-        });
-        let (errors, weights): (Vec<_>, Vec<_>) =
-            each.collect::<Option<Vec<_>>>()?.into_iter().unzip();
-        let outputs = errors.first().map_or(0, Vec::len);
-        Some(((0..outputs).map(|k| errors.iter().map(|fold| fold[k]).sum()).collect(), weights))
     }
 
     fn expand(&self, weights: Mat<f64>) -> Mat<f64> {
@@ -141,7 +166,7 @@ impl Design {
 
     /// The inverse of the regularized sums of [features, 1], where recursive least squares starts.
     pub fn inverse(&self, ridge: f64) -> Option<Mat<f64>> {
-        let mut equations = self.total.centred([None, None]);
+        let mut equations = self.total.centred(&[]);
         let width = equations.gram.nrows();
         equations.cross = Mat::identity(width, width);
         equations.target_means = vec![0.0; width];
@@ -154,12 +179,28 @@ impl Design {
     }
 }
 
-/// Errors over a `share` of the rows, against the variation of all of them. NaN for a constant.
-fn nmse(errors: &[f64], variations: &[f64], share: f64) -> Vec<f64> {
-    let ratio = |(error, variation): (&f64, &f64)| {
-        if *variation > 1e-9 { error / (variation * share) } else { f64::NAN }
-    };
-    errors.iter().zip(variations).map(ratio).collect()
+/// The equations that a fold is fitted to, if it has any, and the sums that it holds out.
+type Trial<'a> = Option<(Centred, Vec<&'a Sums>)>;
+type FoldWeights = Vec<Option<Mat<f64>>>;
+
+/// Each output's squared error summed over the folds, and each fold's weights.
+fn held_out(
+    trials: &[Trial],
+    solve: impl Fn(&Centred) -> Option<Mat<f64>> + Sync,
+) -> Option<(Vec<f64>, FoldWeights)> {
+    let each = trials.par_iter().map(|trial| {
+        let Some((equations, held)) = trial else { return Some((Vec::new(), None)) };
+        let weights = solve(equations)?;
+        Some((
+            held.iter().map(|sums| sums.squared_errors(weights.as_ref())).collect(),
+            Some(weights),
+        ))
+    });
+    let (errors, weights): (Vec<Vec<Vec<f64>>>, _) =
+        each.collect::<Option<Vec<_>>>()?.into_iter().unzip();
+    let errors = errors.concat();
+    let outputs = errors.first().map_or(0, Vec::len);
+    Some(((0..outputs).map(|k| errors.iter().map(|held| held[k]).sum()).collect(), weights))
 }
 
 /// The ridge with the least `error`: by steps of two decades around `scale`, then of one and a half.

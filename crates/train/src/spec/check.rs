@@ -40,7 +40,7 @@ fn positive(key: &str, value: impl Into<Option<f64>>, most: f64) -> Checked {
 pub(super) fn fields(fields: &Fields) -> Checked {
     within("seed", fields.seed, 0..=i64::MAX as u64)?;
     let mut below = 0usize;
-    for (number, table) in (1..).zip(&fields.tables) {
+    for (number, table) in (1..).zip(&fields.layers) {
         layer(table, below).map_err(|cause| format!("layer {number}: {cause}"))?;
         below = below.saturating_add(table.wiring.repeat);
     }
@@ -51,9 +51,19 @@ pub(super) fn fields(fields: &Fields) -> Checked {
     within("readout.washout", readout.washout, 0..=1 << 40)?;
     within("readout.interval", readout.interval, 0.01..=0.999)?;
     within("readout.forgetting", readout.forgetting, 0.5..=1.0)?;
+    within("readout.rows", readout.rows, 10..=1 << 40)?;
+    within("history.lags", fields.history.and_then(|history| history.lags), 1..=limits::UNKNOWNS)?;
     let conflicts = [
         (
-            below == 0 && !readout.input,
+            fields.holds_rows() && (readout.average || readout.forgetting.is_some()),
+            "`readout.average` and `forgetting` need the squared loss, and no `[history]`",
+        ),
+        (
+            fields.history.is_some() && (readout.relative || !fields.standardize),
+            "`[history]` has a scale and a level of its own, so it takes no `relative` or `standardize`",
+        ),
+        (
+            below == 0 && !readout.input && fields.history.is_none(),
             "there is no `[[layer]]`, and `readout.input` is false, so nothing is read",
         ),
         (

@@ -68,11 +68,13 @@ impl Default for Wiring {
 }
 
 impl Wiring {
-    pub(crate) fn dilation_of(&self, copy: usize) -> usize {
+    /// What the copy numbered `copy` sees of its source.
+    pub fn dilation_of(&self, copy: usize) -> usize {
         self.dilation << (copy % self.octaves)
     }
 
-    pub(crate) fn view_of(&self, copy: usize) -> View {
+    /// The steps between the states that the copy numbered `copy` connects.
+    pub fn view_of(&self, copy: usize) -> View {
         match self.view {
             ViewSpec::Value => View::Value,
             ViewSpec::Difference => View::Difference,

@@ -4,7 +4,6 @@ mod check;
 mod layer;
 
 use std::ops::Deref;
-use std::path::Path;
 use std::str::FromStr;
 
 use serde::de::DeserializeOwned;
@@ -17,9 +16,25 @@ pub use self::layer::{
 use crate::{Error, Result};
 
 /// Valid settings. It is read from TOML, and gives its fields through [`Fields`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "toml::Table")]
-pub struct Spec(Fields);
+pub struct Spec {
+    /// As they were given, so that a default follows the setting that it depends on when that changes.
+    given: Fields,
+    resolved: Fields,
+}
+
+impl PartialEq for Spec {
+    fn eq(&self, other: &Self) -> bool {
+        self.resolved == other.resolved
+    }
+}
+
+impl Serialize for Spec {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+        self.resolved.serialize(to)
+    }
+}
 
 /// Settings that have not been checked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,18 +48,61 @@ pub struct Fields {
     pub precision: Precision,
     /// For forecasts: one model of a single channel, which learns from each column and runs on each.
     pub per_column: bool,
+    /// For forecasts: the `[history]` table, which has each series scaled by its own past.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<HistorySpec>,
     /// The `[[layer]]` tables, bottom first.
     #[serde(rename = "layer")]
-    pub tables: Vec<LayerSpec>,
+    pub layers: Vec<LayerSpec>,
     /// The `[readout]` table.
     pub readout: ReadoutSpec,
 }
 
 impl Default for Fields {
     fn default() -> Self {
-        let (precision, tables, readout) = Default::default();
-        Self { seed: 1, standardize: true, precision, per_column: false, tables, readout }
+        let (precision, layers, readout) = Default::default();
+        Self {
+            seed: 1,
+            standardize: true,
+            precision,
+            per_column: false,
+            history: None,
+            layers,
+            readout,
+        }
     }
+}
+
+/// A transform that scales each series by its own past, and shows the readout that past.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HistorySpec {
+    /// The recent values that are read. By default they cover the seasons and twice the horizon.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lags: Option<usize>,
+    /// Whether to work on logarithms, under which growth and seasons that multiply only add.
+    pub log: bool,
+    /// Whether to take each series' seasonal pattern out, and add it to the forecast.
+    pub adjust: bool,
+    /// Whether to read the time of day, of the week and of the year.
+    pub calendar: bool,
+}
+
+impl Default for HistorySpec {
+    fn default() -> Self {
+        Self { lags: None, log: false, adjust: false, calendar: true }
+    }
+}
+
+/// What a readout's fit makes small.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Loss {
+    /// The squared error, so that it gives the mean outcome.
+    #[default]
+    Squared,
+    /// The absolute error, so that it gives the median one and minds no outliers.
+    Absolute,
 }
 
 /// The float type of the states. Sums and solves are always `f64`.
@@ -72,6 +130,11 @@ pub struct ReadoutSpec {
     /// Added to the diagonal of the centred sums. With none given, validation chooses it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ridge: Option<f64>,
+    /// What the fit makes small.
+    pub loss: Loss,
+    /// The most rows that are fitted. They are drawn evenly from the sequences.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rows: Option<usize>,
     /// Whether each copy of the top layer gets a readout of its own, and their outputs are averaged.
     pub average: bool,
     /// Whether a forecast is fitted as the change from the last value, so that a large ridge draws
@@ -87,12 +150,14 @@ pub struct ReadoutSpec {
 
 impl Default for ReadoutSpec {
     fn default() -> Self {
-        let (washout, ridge, forgetting) = Default::default();
+        let (washout, ridge, loss, rows, forgetting) = Default::default();
         Self {
             layers: Layers::All,
             input: true,
             washout,
             ridge,
+            loss,
+            rows,
             average: false,
             relative: false,
             interval: 0.9,
@@ -115,34 +180,47 @@ pub enum Layers {
 
 impl Spec {
     /// Checks `fields`, and fills in the defaults that depend on other settings.
-    pub fn new(mut fields: Fields) -> Result<Self> {
-        check::fields(&fields).map_err(Error::Spec)?;
-        fields.tables.iter_mut().for_each(LayerSpec::resolve);
-        Ok(Self(fields))
+    pub fn new(given: Fields) -> Result<Self> {
+        check::fields(&given).map_err(Error::Spec)?;
+        let mut resolved =
+            Fields { per_column: given.per_column || given.history.is_some(), ..given.clone() };
+        resolved.layers.iter_mut().for_each(LayerSpec::resolve);
+        Ok(Self { given, resolved })
     }
 
-    /// A changed copy.
+    /// A changed copy. Defaults that depend on other settings are worked out again.
     pub fn with(&self, change: impl FnOnce(&mut Fields)) -> Result<Self> {
-        let mut fields = self.0.clone();
+        let mut fields = self.given.clone();
         change(&mut fields);
         Self::new(fields)
     }
 
     /// The spec as a TOML document, with every default written out.
     pub fn to_toml(&self) -> String {
-        toml::to_string(&self.0).expect("checked settings fit in TOML")
+        toml::to_string(&self.resolved).expect("checked settings fit in TOML")
     }
 }
 
 impl Fields {
     /// The settings of each layer, with every table repeated as often as it says.
-    pub fn layers(&self) -> impl Iterator<Item = &LayerSpec> {
-        self.tables.iter().flat_map(|table| std::iter::repeat_n(table, table.wiring.repeat))
+    pub fn expanded(&self) -> impl Iterator<Item = &LayerSpec> {
+        self.layers.iter().flat_map(|table| std::iter::repeat_n(table, table.wiring.repeat))
+    }
+
+    /// Whether the readout is fitted on a sample of the rows that is held in memory, and not on sums.
+    pub(crate) fn holds_rows(&self) -> bool {
+        self.history.is_some() || self.readout.loss != Loss::Squared
+    }
+
+    /// The top layer of each readout that it asks for: one, or with `layers = "each"` every layer.
+    pub fn tops(&self) -> std::ops::RangeInclusive<usize> {
+        let lowest = if self.readout.layers == Layers::Each { 1 } else { self.depth() };
+        lowest..=self.depth()
     }
 
     /// The number of layers.
     pub fn depth(&self) -> usize {
-        self.tables.iter().map(|table| table.wiring.repeat).sum()
+        self.layers.iter().map(|table| table.wiring.repeat).sum()
     }
 }
 
@@ -150,7 +228,7 @@ impl Deref for Spec {
     type Target = Fields;
 
     fn deref(&self) -> &Fields {
-        &self.0
+        &self.resolved
     }
 }
 
@@ -170,8 +248,8 @@ impl TryFrom<toml::Table> for Spec {
         let layer = |(index, layer): (usize, toml::Value)| {
             parse(layer).map_err(|cause| Error::Spec(format!("layer {}: {cause}", index + 1)))
         };
-        let tables = layers.into_iter().enumerate().map(layer).collect::<Result<_>>()?;
-        Self::new(Fields { tables, ..parse(table.into()).map_err(Error::Spec)? })
+        let layers = layers.into_iter().enumerate().map(layer).collect::<Result<_>>()?;
+        Self::new(Fields { layers, ..parse(table.into()).map_err(Error::Spec)? })
     }
 }
 
@@ -183,14 +261,6 @@ impl FromStr for Spec {
             .map_err(|cause| Error::Spec(cause.to_string()))
             .and_then(Self::try_from)
     }
-}
-
-/// The TOML document at `path`.
-pub fn read_table(path: &Path) -> Result<toml::Table> {
-    let text = sor_table::read_text(path)?;
-    Ok(text.parse().map_err(|cause: toml::de::Error| {
-        sor_table::Error::new(path, cause.to_string().trim_end())
-    })?)
 }
 
 /// Deserializes `value`, with an error on one line that names the key.

@@ -1,16 +1,19 @@
-//! Works out a text file's separator, decimal mark, header and column types from its first rows.
+//! Works out a text file's separator, header and column types from its first rows.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use csv::ByteRecord;
+use sor_series::{Error, Result, Setting};
 
-use super::in_file;
+use super::header;
+use super::marks::Marks;
 use super::rows::{self, Rows, WHITESPACE};
-use crate::read::number::{self, Decimal};
-use crate::read::{Column, ColumnType, check_width, date};
-use crate::{Error, Result};
+use crate::read::{Column, ColumnType, check_width, date, number};
+use crate::roles::could_place_rows;
+use crate::{Decimal, Spelling};
 
 const DELIMITERS: [u8; 5] = [b',', b';', b'\t', b'|', WHITESPACE];
 const SAMPLED_ROWS: usize = 200;
@@ -18,24 +21,38 @@ const SAMPLED_ROWS: usize = 200;
 #[derive(Debug)]
 pub(super) struct Dialect {
     pub delimiter: u8,
-    pub decimal: Decimal,
+    /// `None` while no cell has shown it.
+    pub decimal: Option<Decimal>,
+    /// Whether, failing that, any comma is taken for one.
+    pub takes_commas: bool,
+    /// Whether some sampled number could have a thousands separator.
+    pub has_doubts: bool,
     /// Rows above the data, the header among them.
     pub preamble: usize,
     /// The header's cells, if there is one.
     pub header: Option<Vec<String>>,
     pub columns: Vec<Column>,
+    /// The named columns that have no value in the sample.
+    pub unseen: Vec<usize>,
+    pub first_row: Row,
+    /// Whether a row of empty cells is one of missing values. Where rows say where they belong, by
+    /// a time or a name, it is not.
+    pub blank_is_row: bool,
+    /// Whether the first column says where a row belongs.
+    pub leads_with_place: bool,
+    pub spelling: Arc<Spelling>,
     /// The share of cells that are numbers or dates.
     values: f64,
 }
 
-type Row = Vec<String>;
+pub(super) type Row = Vec<String>;
 
 impl Dialect {
     /// The reading of `sample` under which it has a header, and the most numbers and dates.
     /// `None` if no reading finds a row of data.
-    pub fn infer(sample: &[u8], path: &Path) -> Result<Option<Self>> {
+    pub fn infer(sample: &[u8], path: &Path, spelling: &Arc<Spelling>) -> Result<Option<Self>> {
         if sample.contains(&0) {
-            let cause = "is not text, Parquet or `.ts`; unpack it, or save it as CSV";
+            let cause = "is neither text nor Parquet; unpack it, or save it as CSV";
             return Err(Error::new(path, cause));
         }
         let mut best: Option<Self> = None;
@@ -44,13 +61,18 @@ impl Dialect {
             if delimiter != b';' && !sample.contains(&delimiter) {
                 continue;
             }
-            let (mut reader, mut row) = (Rows::new(sample, delimiter), ByteRecord::new());
-            let mut rows = Vec::new();
+            let (mut reader, mut row, mut rows) =
+                (Rows::new(sample, delimiter), ByteRecord::new(), Vec::new());
+            // The sample may end within quotes. A fault gets its error when the file is read.
             while rows.len() < SAMPLED_ROWS
-                && reader.next(&mut row).map_err(in_file(path, 0))?.is_some()
+                && let Ok(Some(_)) = reader.next(&mut row)
             {
                 check_width(path, row.len())?;
-                rows.push(row.iter().map(|cell| rows::text(cell).into_owned()).collect());
+                let cell = |cell| match rows::text(cell) {
+                    cell if spelling.calls_missing(&cell) => "NA".into(),
+                    cell => cell.into_owned(),
+                };
+                rows.push(row.iter().map(cell).collect());
             }
             let merit = |dialect: &Self| {
                 let has_header = dialect.header.is_some();
@@ -61,23 +83,33 @@ impl Dialect {
                     Reverse(dialect.preamble),
                 )
             };
-            best = match (best, Self::read(&rows, delimiter)) {
+            best = match (best, Self::read(&rows, delimiter, spelling)) {
                 (Some(best), Some(next)) if merit(&next) > merit(&best) => Some(next),
                 (best, next) => best.or(next),
             };
         }
+        let is_garbled =
+            |best: &Self| best.columns.iter().any(|c| c.name.contains(char::REPLACEMENT_CHARACTER));
+        if best.as_ref().is_some_and(is_garbled) && std::str::from_utf8(sample).is_err() {
+            let cause = "has a header that is not UTF-8; name its encoding, such as windows-1252,";
+            return Err(Error::new(path, cause).settled_by(Setting::Encoding));
+        }
         Ok(best)
     }
 
-    fn read(rows: &[Row], delimiter: u8) -> Option<Self> {
-        let width = usual_width(rows)?;
-        let full = || rows.iter().filter(|row| row.len() == width && !is_comment(&row[0]));
-        let decimal = decimal_mark(full().flatten(), delimiter);
+    fn read(rows: &[Row], delimiter: u8, spelling: &Arc<Spelling>) -> Option<Self> {
+        // A `#` starts a remark, unless the rows of data start so too.
+        let tagged = rows.iter().filter(|row| row[0].starts_with('#')).count();
+        let is_aside =
+            |row: &Row| is_comment(&row[0]) || is_remark(&row[0]) && 2 * tagged < rows.len().max(8);
+        let width = usual_width(rows.iter().filter(|row| !is_aside(row)))?;
+        let full = || rows.iter().filter(|row| row.len() == width && !is_aside(row));
         // The first row is left out of the vote where it can be, since it may be a header.
-        let voters: Vec<&Row> = full().skip(usize::from(full().count() > 1)).collect();
+        let voters = full().skip(usize::from(full().count() > 1));
+        let voters: Vec<&Row> =
+            voters.filter(|row| width == 1 || row.iter().any(|cell| is_value(cell))).collect();
         let types: Vec<_> =
             (0..width).map(|c| column_type(voters.iter().map(|row| &*row[c]))).collect();
-
         let is_data = |row: &Row| {
             let typed = || {
                 row.iter()
@@ -87,60 +119,111 @@ impl Dialect {
             let values = typed().filter(|(cell, _)| is_value(cell)).count();
             let words =
                 typed().filter(|(cell, _)| cell_type(cell) == Some(ColumnType::Text)).count();
-            let blank = row.len() == width && typed().all(|(cell, _)| cell_type(cell).is_none());
-            row.len() >= width.min(2)
-                && !is_comment(&row[0])
-                && (values > words || blank && width == 1)
+            row.len() == width
+                && !is_aside(row)
+                && (values > words || values + words == 0 && width == 1)
         };
-        let mut preamble = rows.iter().position(|row| row.len() == width && is_data(row))?;
-        if rows.len() > preamble + 1 && counts_columns(&rows[preamble]) {
-            preamble += 1;
-        }
-        let header = find_header(&rows[..preamble], &rows[preamble..], width);
+        let mut preamble = match spelling.header_line {
+            Some(0) => 0,
+            Some(_) => 1 + rows.get(1..)?.iter().position(is_data)?,
+            None => first_data(rows, width, is_data)?,
+        };
+        let above = &rows[..spelling.header_line.map_or(preamble, |line| line.min(1))];
+        let header = header::find(above, &rows[preamble..], width);
         if let Some((at, _)) = header {
-            // A first row with a bad cell or too few is data, so that it gets its error.
-            let is_faulty =
-                |row: &Row| row.iter().any(|cell| is_value(cell)) && !is_comment(&row[0]);
+            // A first row with a bad cell, too few or only missing ones is data too.
+            let is_faulty = |row: &Row| {
+                !is_aside(row)
+                    && (row.iter().any(|cell| is_value(cell))
+                        || row.iter().all(|cell| cell_type(cell).is_none()))
+            };
             preamble = (at + 1..preamble).find(|&row| is_faulty(&rows[row])).unwrap_or(preamble);
         }
-        let column = |c: usize| {
-            let name = header.as_ref().map(|(_, names)| names[c].clone());
-            let name = match name {
-                Some(name) if !name.is_empty() => name,
+        let name = |c: usize| header.as_ref().map(|(_, names)| &*names[c]);
+        let is_named = |c: usize| name(c).is_some_and(|name| !name.is_empty());
+        let column = |c: usize| Column {
+            name: match name(c) {
+                Some(name) if is_named(c) => name.into(),
                 Some(_) if c == 0 => "(row names)".into(),
                 _ => format!("c{}", c + 1),
-            };
-            let unnamed = header.as_ref().is_none_or(|(_, names)| names[c].is_empty());
-            let empty = if unnamed { ColumnType::Other } else { ColumnType::Number };
-            Column { name, holds: types[c].unwrap_or(empty) }
+            },
+            holds: types[c].unwrap_or(if is_named(c) {
+                ColumnType::Number
+            } else {
+                ColumnType::Other
+            }),
         };
+        let columns: Vec<Column> = (0..width).map(column).collect();
+        let places = |column: &Column| {
+            matches!(column.holds, ColumnType::Text | ColumnType::Time)
+                || could_place_rows(&column.name)
+        };
+        let mut marks = Marks::new(width);
+        full().for_each(|row| {
+            row.iter().enumerate().for_each(|(column, cell)| marks.see(column, cell))
+        });
         let cells = || rows[preamble..].iter().flatten().filter(|cell| cell_type(cell).is_some());
         Some(Self {
             delimiter,
-            decimal,
+            decimal: spelling.decimal.or(marks.proven()),
+            takes_commas: false,
+            has_doubts: marks.doubts(Decimal::Point) || marks.doubts(Decimal::Comma),
             preamble,
             header: header.as_ref().map(|&(at, _)| rows[at].clone()),
-            columns: (0..width).map(column).collect(),
+            unseen: (0..width).filter(|&c| types[c].is_none() && is_named(c)).collect(),
+            first_row: rows[preamble].clone(),
+            blank_is_row: !columns.iter().any(places),
+            leads_with_place: places(&columns[0]),
+            columns,
+            spelling: spelling.clone(),
             values: cells().filter(|cell| is_value(cell)).count() as f64
                 / cells().count().max(1) as f64,
         })
     }
+
+    /// Whether a row below the header that starts with `first_cell` is a comment.
+    pub fn is_comment(&self, first_cell: &str) -> bool {
+        is_comment(first_cell) || is_remark(first_cell) && self.columns[0].holds != ColumnType::Text
+    }
 }
 
-pub(super) fn is_comment(first_cell: &str) -> bool {
+/// The first row of data. A few rows of metadata may look like data, but a header follows them.
+fn first_data(rows: &[Row], width: usize, is_data: impl Fn(&Row) -> bool) -> Option<usize> {
+    let first = rows.iter().position(&is_data)?;
+    if rows.len() > first + 1 && header::counts_columns(&rows[first]) {
+        return Some(first + 1);
+    }
+    let is_header = |row: &Row| {
+        let words = row.iter().filter(|cell| cell_type(cell) == Some(ColumnType::Text));
+        width > 1 && words.collect::<HashSet<_>>().len() == width && !rows[..first].contains(row)
+    };
+    let later = (first..rows.len().min(first + 4)).find(|&row| is_header(&rows[row]));
+    let resumed = later.and_then(|at| Some(at + rows[at..].iter().position(&is_data)?));
+    Some(resumed.unwrap_or(first))
+}
+
+fn is_comment(first_cell: &str) -> bool {
     first_cell.starts_with('#') && !first_cell[1..].starts_with(|c: char| c.is_alphanumeric())
 }
 
+/// A comment, or a tag such as `#datatype`.
+pub(super) fn is_remark(first_cell: &str) -> bool {
+    is_comment(first_cell)
+        || first_cell.starts_with('#') && first_cell[1..].starts_with(char::is_lowercase)
+}
+
 /// `None` for a missing value.
-fn cell_type(cell: &str) -> Option<ColumnType> {
-    match number::parse(cell, Decimal::Point).or_else(|| number::parse(cell, Decimal::Comma)) {
+pub(super) fn cell_type(cell: &str) -> Option<ColumnType> {
+    match number::parse(cell, Some(Decimal::Point))
+        .or_else(|| number::parse(cell, Some(Decimal::Comma)))
+    {
         Some(value) => (!value.is_nan()).then_some(ColumnType::Number),
         None if date::is_date(cell) => Some(ColumnType::Time),
         None => Some(ColumnType::Text),
     }
 }
 
-fn is_value(cell: &str) -> bool {
+pub(super) fn is_value(cell: &str) -> bool {
     matches!(cell_type(cell), Some(ColumnType::Number | ColumnType::Time))
 }
 
@@ -157,70 +240,10 @@ fn column_type<'a>(cells: impl Iterator<Item = &'a str>) -> Option<ColumnType> {
 }
 
 /// The commonest width of the rows that hold a value, and of equally common ones the first.
-fn usual_width(rows: &[Row]) -> Option<usize> {
-    let mut counts: HashMap<usize, (usize, usize)> = HashMap::new();
-    for (index, row) in rows.iter().enumerate() {
-        if !is_comment(&row[0]) && row.iter().any(|cell| is_value(cell)) {
-            counts.entry(row.len()).or_insert((0, rows.len() - index)).0 += 1;
-        }
+fn usual_width<'a>(rows: impl Iterator<Item = &'a Row>) -> Option<usize> {
+    let mut counts: HashMap<usize, (usize, Reverse<usize>)> = HashMap::new();
+    for (index, row) in rows.enumerate().filter(|(_, row)| row.iter().any(|cell| is_value(cell))) {
+        counts.entry(row.len()).or_insert((0, Reverse(index))).0 += 1;
     }
     counts.into_iter().max_by_key(|&(_, merit)| merit).map(|(width, _)| width)
-}
-
-fn decimal_mark<'a>(cells: impl Iterator<Item = &'a String>, delimiter: u8) -> Decimal {
-    let (mut points, mut commas, mut doubtful_commas) = (0, 0, 0);
-    for cell in cells.filter(|cell| cell.contains([',', '.'])) {
-        match number::evidence(cell) {
-            Some(Decimal::Point) => points += 1,
-            Some(Decimal::Comma) => commas += 1,
-            _ => doubtful_commas += usize::from(cell.contains(',') && is_value(cell)),
-        }
-    }
-    match (points, commas) {
-        // Spreadsheets turn to `;` just where the comma is the decimal mark.
-        (0, 0) if delimiter == b';' && doubtful_commas > 0 => Decimal::Comma,
-        (0, 0) => Decimal::Unknown,
-        _ if points >= commas => Decimal::Point,
-        _ => Decimal::Comma,
-    }
-}
-
-/// Whether `row` is 0, 1, 2, …, perhaps after a blank: the header of unnamed columns from pandas.
-fn counts_columns(row: &Row) -> bool {
-    let names = row.strip_prefix(&[String::new()]).unwrap_or(row);
-    row.len() >= 3 && names.iter().enumerate().all(|(index, name)| *name == index.to_string())
-}
-
-/// The index and the `width` names of the header among the rows `above` the data.
-fn find_header(above: &[Row], data: &[Row], width: usize) -> Option<(usize, Row)> {
-    // R writes a name for each row, and none for that column.
-    let first_cells = || data.iter().map(|row| row[0].parse::<u64>().ok());
-    let has_row_names = first_cells().all(|number| number.is_some())
-        && first_cells().is_sorted_by(|a, b| a < b)
-        || data.iter().all(|row| !is_value(&row[0]));
-    let unused_last = data.iter().all(|row| row.len() != width || row[width - 1].is_empty());
-    let names = |row: &Row| {
-        let mut names = row.clone();
-        if is_comment(&names[0]) && names.len() > width {
-            names.remove(0);
-        } else if is_comment(&names[0]) && names[0].len() > 1 {
-            names[0] = names[0][1..].trim().into();
-        }
-        while names.len() > width && names.last().is_some_and(String::is_empty) {
-            names.pop();
-        }
-        if names.len() + 1 == width && unused_last {
-            names.push(String::new());
-        } else if names.len() + 1 == width && has_row_names {
-            names.insert(0, String::new());
-        }
-        let filled = names.iter().filter(|name| !name.is_empty());
-        let words = filled.clone().filter(|name| !is_value(name)).count();
-        let is_units = filled.clone().all(|name| name.starts_with(['(', '[']))
-            || filled.clone().any(|name| name.starts_with(['°', '%']) && name.chars().count() <= 2);
-        let merit = (!is_units, !is_comment(&row[0]), words, filled.count());
-        (names.len() == width).then_some((merit, names))
-    };
-    let candidates = above.iter().enumerate().filter_map(|(at, row)| Some((at, names(row)?)));
-    candidates.max_by_key(|(_, (merit, _))| *merit).map(|(at, (_, names))| (at, names))
 }

@@ -5,7 +5,8 @@ use std::io::{self, Read};
 use memchr::{memchr, memrchr2};
 
 use super::rows::WHITESPACE;
-use crate::read::{MAX_LINE_BYTES, too_long};
+use crate::read::MAX_LINE_BYTES;
+use crate::read::bytes::too_long;
 
 pub(super) struct Stretches<R> {
     bytes: R,
@@ -84,8 +85,12 @@ mod tests {
     /// Appends the rows of `text`, which follows `before` lines, and returns the lines so far.
     fn split(text: &[u8], delimiter: u8, before: u64, found: &mut Vec<(u64, ByteRecord)>) -> u64 {
         let (mut rows, mut row) = (Rows::new(text, delimiter), ByteRecord::new());
-        while let Some(line) = rows.next(&mut row).unwrap() {
-            found.push((before + line, row.clone()));
+        loop {
+            match rows.next(&mut row) {
+                Ok(Some(line)) => found.push((before + line, row.clone())),
+                Ok(None) => break,
+                Err(fault) => found.push((before + fault.line, ByteRecord::new())),
+            }
         }
         before + rows.lines_read()
     }

@@ -1,0 +1,116 @@
+//! The arguments that say what is to be learned.
+
+use std::path::Path;
+
+use anyhow::{Result, anyhow};
+use clap::{Args, ValueEnum};
+use sor_table::{ColumnType, Table};
+use sor_train::{Forecasting, Spec, Task};
+
+use crate::errors::Blame;
+use crate::usage;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum TaskName {
+    /// Numbers per step
+    Regress,
+    /// A label per step
+    Detect,
+    /// A label per sequence
+    Classify,
+    /// The next values of every input, unless --target narrows them
+    Forecast,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Task")]
+pub struct TaskArguments {
+    /// What to learn [default: classify for .ts data, forecast with --horizon, otherwise regress]
+    #[arg(long)]
+    task: Option<TaskName>,
+    /// How many steps ahead to forecast [default: 1]
+    #[arg(long, value_name = "H", value_parser = clap::value_parser!(u32).range(1..))]
+    horizon: Option<u32>,
+    /// For a forecast: the period in steps, or 1 for none [default: from the times, or else the data]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    season: Option<u32>,
+    #[command(flatten)]
+    quantiles: Quantiles,
+}
+
+#[derive(Args)]
+pub struct Quantiles {
+    /// For a forecast: also give these quantiles, such as 0.1,0.5,0.9
+    #[arg(long = "quantiles", value_name = "LEVELS", value_delimiter = ',', value_parser = level)]
+    levels: Vec<f64>,
+}
+
+fn level(text: &str) -> Result<f64, &'static str> {
+    text.trim()
+        .parse()
+        .ok()
+        .filter(|level| 0.0 < *level && *level < 1.0)
+        .ok_or("a level lies between 0 and 1")
+}
+
+impl Quantiles {
+    /// Each level once, the lowest first.
+    pub fn levels(&self) -> Vec<f64> {
+        let mut levels = self.levels.clone();
+        levels.sort_by(f64::total_cmp);
+        levels.dedup();
+        levels
+    }
+}
+
+impl TaskArguments {
+    pub fn resolve(&self, table: &Table) -> Result<Task> {
+        let (season, quantiles) =
+            (self.season.map(|season| season as usize), self.quantiles.levels());
+        let forecasts = self.horizon.is_some() || season.is_some() || !quantiles.is_empty();
+        Ok(match (self.task, forecasts) {
+            (Some(TaskName::Forecast), _) | (None, true) => Task::Forecast(Forecasting {
+                horizon: self.horizon.unwrap_or(1) as usize,
+                season,
+                quantiles,
+            }),
+            (Some(_), true) => {
+                return Err(usage("--horizon, --season and --quantiles are for --task forecast"));
+            }
+            (Some(TaskName::Detect), _) => Task::Detect,
+            (Some(TaskName::Classify), _) => Task::Classify,
+            (None, _) if table.sequence_targets() == Some(ColumnType::Text) => Task::Classify,
+            (Some(TaskName::Regress) | None, _) => Task::Regress,
+        })
+    }
+}
+
+#[derive(Args)]
+pub struct Seed {
+    /// Selects the random draws, in place of the spec's seed [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..))]
+    seed: Option<i64>,
+}
+
+impl Seed {
+    pub fn value(&self) -> u64 {
+        self.seed.unwrap_or(1) as u64
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.seed.is_some()
+    }
+
+    /// The TOML document at `path`, with this seed if one was given.
+    pub fn document(&self, path: &Path) -> Result<toml::Table> {
+        let mut document = sor_table::read_text(path)?
+            .parse::<toml::Table>()
+            .map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+        document.extend(self.seed.map(|seed| ("seed".into(), seed.into())));
+        Ok(document)
+    }
+
+    pub fn spec(&self, path: &Path) -> Result<Spec> {
+        Spec::try_from(self.document(path)?).blame(path)
+    }
+}

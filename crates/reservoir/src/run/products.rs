@@ -1,0 +1,72 @@
+//! The sums of products from which a linear map is fitted.
+
+use faer::MatRef;
+use ndarray::{Array2, aview1};
+
+use super::{Block, Panel};
+use crate::{Isa, Real};
+
+/// Sums of products over rows of [features, 1, targets], in `f64`.
+#[derive(Clone, Debug)]
+pub struct Products {
+    /// Every column times the features and the 1, on and below the diagonal.
+    pub sums: Array2<f64>,
+    /// Each target times itself.
+    pub squared_targets: Vec<f64>,
+}
+
+impl Products {
+    /// Of no rows.
+    pub fn new(features: usize, targets: usize) -> Self {
+        let sums = Array2::zeros((features + 1 + targets, features + 1));
+        Self { sums, squared_targets: vec![0.0; targets] }
+    }
+
+    /// Adds the rows of `block` that `wanted` picks. `fill` writes one target for some of them.
+    pub fn add_block<T: Real>(
+        &mut self,
+        block: &Block<T>,
+        wanted: impl Fn(usize) -> bool,
+        fill: impl Fn(usize, &[usize], &mut [f64]),
+    ) {
+        block.panels(1 + self.squared_targets.len(), wanted, |panel| self.add_panel(panel, &fill));
+    }
+
+    /// Adds the given `rows` of `features` and `targets`.
+    pub fn add_rows(
+        &mut self,
+        features: MatRef<f64>,
+        targets: MatRef<f64>,
+        rows: &[usize],
+        isa: Isa,
+    ) {
+        let copy = |from: MatRef<f64>, column: usize, rows: &[usize], values: &mut [f64]| {
+            values.iter_mut().zip(rows).for_each(|(value, &row)| *value = from[(row, column)]);
+        };
+        Panel::of_rows(features.ncols() + 1 + targets.ncols(), rows, isa, |panel| {
+            let mut values = vec![0.0; panel.rows().len()];
+            for column in 0..features.ncols() {
+                copy(features, column, panel.rows(), &mut values);
+                panel.set_column(column, &values);
+            }
+            self.add_panel(panel, |target, rows, values| copy(targets, target, rows, values));
+        });
+    }
+
+    /// Adds the rows of `other`.
+    pub fn merge(&mut self, other: &Self) {
+        self.sums += &other.sums;
+        self.squared_targets.iter_mut().zip(&other.squared_targets).for_each(|(a, b)| *a += b);
+    }
+
+    fn add_panel(&mut self, panel: &mut Panel, fill: impl Fn(usize, &[usize], &mut [f64])) {
+        let (features, mut values) = (self.sums.ncols() - 1, vec![1.0; panel.rows().len()]);
+        panel.set_column(features, &values);
+        for (target, sum) in self.squared_targets.iter_mut().enumerate() {
+            fill(target, panel.rows(), &mut values);
+            *sum += aview1(&values).dot(&aview1(&values));
+            panel.set_column(features + 1 + target, &values);
+        }
+        panel.add_products(&mut self.sums);
+    }
+}

@@ -1,0 +1,47 @@
+//! The weights of a blend, found by adding one vote at a time to whichever model helps most.
+
+use rayon::prelude::*;
+use sor_eval::{Contender, best};
+use sor_train::{Problem, Result, Trained};
+
+/// The votes that are given out.
+const VOTES: usize = 8;
+
+/// Each result's share. All goes to the `winner` unless the task's models can be blended.
+pub(crate) fn weights(problem: &Problem, results: &[Result<Trained>], winner: usize) -> Vec<f64> {
+    let errors = |result: &Result<Trained>| {
+        result.as_ref().ok().filter(|own| own.loss().is_finite())?.weighted_errors(problem)
+    };
+    let errors: Vec<Option<Vec<f32>>> = results.par_iter().map(errors).collect();
+    let mut votes = vec![0.0; results.len()];
+    let Some(own) = &errors[winner] else {
+        votes[winner] = 1.0;
+        return votes;
+    };
+    // Held-out data is too short to rank models that are nearly as good, so each of those has a vote.
+    let (near, mut sum) =
+        (size(own.iter().copied()) * (1.0 + sor_train::x("NEAR", 0.05)), vec![0.0; own.len()]);
+    let is_near = |&model: &usize| {
+        errors[model].as_ref().is_some_and(|own| size(own.iter().copied()) <= near)
+    };
+    let mut due: Vec<usize> = (0..results.len()).filter(is_near).collect();
+    for _ in 0..due.len().max(sor_train::x("VOTES", VOTES as f64) as usize) {
+        let with = |own: &Option<Vec<f32>>| {
+            own.as_ref().map_or(f64::NAN, |own| size(own.iter().zip(&sum).map(|(a, b)| a + b)))
+        };
+        let next = due
+            .pop()
+            .or_else(|| {
+                best(errors.iter().map(|own| Contender { loss: with(own), rank: 0 }), |_| 0.0)
+            })
+            .unwrap_or(winner);
+        sum.iter_mut().zip(errors[next].iter().flatten()).for_each(|(sum, error)| *sum += error);
+        votes[next] += 1.0;
+    }
+    let total: f64 = votes.iter().sum();
+    votes.into_iter().map(|own| own / total).collect()
+}
+
+fn size(errors: impl Iterator<Item = f32>) -> f64 {
+    errors.map(|error| f64::from(error.abs())).sum()
+}

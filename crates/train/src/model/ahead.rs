@@ -1,0 +1,299 @@
+//! Forecasts of any length, from chosen rows. Beyond its horizon, a model is fed its own outputs.
+
+use ndarray::{Array2, s};
+use rayon::prelude::*;
+use sor_eval::{Errors, mean};
+use sor_series::{Chunk, Dataset, Setting, Times, quoted, runs_of};
+
+use super::predictions::Beside;
+use super::session::Answers;
+use super::{Model, Predictions, Session};
+use crate::encoding::{Encoding, is_in_sequence};
+use crate::transform::Inputs;
+use crate::windows::{Window, Windows};
+use crate::{Context, Error, Result, limits};
+
+/// The values that one forecast may have.
+const MOST_VALUES: usize = 50_000_000;
+/// About so many values of forecasts are held at once.
+const HELD_VALUES: usize = 1 << 20;
+/// The sessions that run free at once, and the rows before a forecast that are watched for drift.
+const FORKS: usize = 64;
+const RECENT_ROWS: usize = 64;
+
+impl Model {
+    /// Shows `visit` a forecast of `steps` steps from the last row of each sequence that has a target.
+    /// The rows after that give the inputs that are known ahead.
+    pub fn forecast(
+        &self,
+        dataset: &Dataset,
+        steps: usize,
+        context: &Context,
+        mut visit: impl FnMut(Predictions) -> Result<()>,
+    ) -> Result<()> {
+        let inputs = self.check_ahead(dataset, steps)?;
+        context.begin("forecasting", dataset.known_rows());
+        let mut session = Session::new(self, context)?;
+        let size = session.window_rows(1);
+        let mut windows = Windows::new(dataset, size, self.encoding.lookahead())
+            .holding_per_sequence(8 * 8 * steps * inputs.len());
+        // A sequence that is still going on at a window's end may yet have a later row with a target.
+        let (mut pending, mut is_any) = (None::<(String, Result<Predictions>)>, false);
+        while let Some(window) = windows.next()? {
+            context.check()?;
+            let (chunk, runs) = (&window.chunk, runs_of(&window.chunk.sequence));
+            let has_target =
+                |row: &usize| inputs.iter().any(|&input| !chunk.inputs[[*row, input]].is_nan());
+            let own = runs.iter().filter_map(|(id, run)| {
+                Some((id, (run.start..run.end.min(window.rows)).rfind(has_target)?))
+            });
+            let (ids, origins): (Vec<&String>, Vec<usize>) = own.unzip();
+            if let Some((_, earlier)) =
+                pending.take_if(|(id, _)| ids.first().is_some_and(|first| *first != id))
+            {
+                visit(earlier?)?;
+            }
+            let answers = session.run_from(&window, &origins, steps, dataset);
+            let Some((last, others)) = origins.split_last() else { continue };
+            let made = |slots: std::ops::Range<usize>| {
+                self.past_the_end(dataset, (chunk, &origins[slots.clone()]), answers.part(slots))
+            };
+            if !others.is_empty() {
+                visit(made(0..others.len())?)?;
+            }
+            (pending, is_any) = (
+                Some((ids[others.len()].clone(), made(others.len()..origins.len()))),
+                *last < window.rows,
+            );
+            context.advance(window.rows);
+        }
+        match pending.filter(|_| is_any) {
+            Some((_, last)) => visit(last?),
+            None => Err(Error::data(dataset, "has no value of any target to forecast from")),
+        }
+    }
+
+    /// The `answers` from the `origins` of `chunk`, with the times that they are for.
+    fn past_the_end(
+        &self,
+        dataset: &Dataset,
+        (chunk, origins): (&Chunk, &[usize]),
+        answers: Answers,
+    ) -> Result<Predictions> {
+        let steps = answers.outputs.ncols() / self.encoding.targets();
+        let known = self.roles.among_inputs(&self.roles.known);
+        for &origin in origins.iter().filter(|_| self.reads_ahead()) {
+            let has = |input: usize| {
+                (origin + 1..=origin + steps).any(|row| !chunk.inputs[[row, input]].is_nan())
+            };
+            if !is_in_sequence(chunk.steps(), origin, steps)
+                || !known.iter().all(|&input| has(input))
+            {
+                let (sequence, names) = (
+                    quoted(&runs_of(&chunk.sequence.slice(origin, 1))[0].0),
+                    sor_series::listed(&self.roles.known),
+                );
+                let cause = format_args!(
+                    "sequence {sequence} needs {steps} rows after its last target, with that target blank and values of {names}"
+                );
+                return Err(Error::data(dataset, cause));
+            }
+        }
+        let mut predictions = Predictions::new(self, dataset, (chunk, origins), answers)?;
+        let times = chunk.time.as_ref().map(|column| {
+            let times = Times::of(column);
+            Times::to_array(
+                origins.iter().flat_map(|&origin| later_times(dataset, &times, origin, steps)),
+                column.data_type(),
+            )
+        });
+        let recent = origins.iter().flat_map(|&origin| {
+            origin - chunk.step[origin].min(origin).min(RECENT_ROWS - 1)..=origin
+        });
+        (predictions.beside, predictions.seen) =
+            (Beside::Times(times), Some(chunk.pick(&recent.collect::<Vec<_>>())));
+        Ok(predictions)
+    }
+
+    /// Shows `visit` a forecast of `steps` steps from every `every`th row past the washout, beside
+    /// what the dataset goes on to hold.
+    pub fn backtest(
+        &self,
+        dataset: &Dataset,
+        (steps, every): (usize, usize),
+        context: &Context,
+        mut visit: impl FnMut(Predictions) -> Result<()>,
+    ) -> Result<()> {
+        let inputs = self.check_ahead(dataset, steps)?;
+        if every == 0 {
+            return Err(Error::Unable(
+                "a backtest's forecasts must lie at least 1 step apart".into(),
+            ));
+        }
+        context.begin("forecasting", dataset.known_rows());
+        let (mut session, washout) = (Session::new(self, context)?, self.washout());
+        let size = (HELD_VALUES / (steps * inputs.len()))
+            .max(1)
+            .saturating_mul(every)
+            .clamp(2, session.window_rows(1));
+        let mut windows = Windows::new(dataset, size, steps.max(self.encoding.lookahead()));
+        while let Some(window) = windows.next()? {
+            context.check()?;
+            let mut origins = window.recorded_rows();
+            origins.retain(|&row| {
+                window.chunk.step[row].checked_sub(washout).is_some_and(|n| n % every == 0)
+            });
+            let answers = session.run_from(&window, &origins, steps, dataset);
+            if !origins.is_empty() {
+                visit(Predictions::new(self, dataset, (&window.chunk, &origins), answers)?)?;
+            }
+            context.advance(window.rows);
+        }
+        Ok(())
+    }
+
+    /// The NRMSE of a [`Model::backtest`] at its last step, as a mean over the targets.
+    pub fn free_run_error(
+        &self,
+        dataset: &Dataset,
+        (steps, every): (usize, usize),
+        context: &Context,
+    ) -> Result<f64> {
+        let mut errors = vec![Errors::default(); self.encoding.targets()];
+        self.backtest(dataset, (steps, every), context, |predictions| {
+            let (outputs, outcomes) =
+                (predictions.outputs(), predictions.targets().expect("a backtest has outcomes"));
+            let first = (steps - 1) * errors.len();
+            for (errors, column) in errors.iter_mut().zip(first..) {
+                errors.extend(
+                    outputs
+                        .column(column)
+                        .iter()
+                        .copied()
+                        .zip(outcomes.column(column).iter().copied()),
+                );
+            }
+            Ok(())
+        })?;
+        Ok(mean(errors.iter().map(Errors::nrmse)))
+    }
+
+    /// The inputs that it forecasts, if it can do so for `steps` steps.
+    fn check_ahead(&self, dataset: &Dataset, steps: usize) -> Result<&[usize]> {
+        let Encoding::Future { inputs, horizon, .. } = &self.encoding else {
+            return Err(Error::Unable(format!(
+                "this is a model for `{}`, and cannot forecast",
+                self.task
+            )));
+        };
+        self.check_inputs(dataset)?;
+        let values = steps.saturating_mul(inputs.len());
+        if steps > *horizon && self.reads_ahead() {
+            let cause = format_args!(
+                "the model reads inputs that are known ahead, and so forecasts no more than its {horizon} steps; train it for more"
+            );
+            return Err(Error::needs(Setting::Horizon, dataset, cause));
+        }
+        if !(1..=MOST_VALUES).contains(&values) {
+            let need = limits::would_need(values as f64 * 80.0);
+            return Err(Error::Unable(format!(
+                "a forecast may have from 1 to {MOST_VALUES} values, not {values}; {need}"
+            )));
+        }
+        Ok(inputs)
+    }
+}
+
+/// The `count` times after that of `row`, which are NaN if the data keeps no step.
+fn later_times(dataset: &Dataset, times: &Times, row: usize, count: usize) -> Vec<f64> {
+    let later =
+        dataset.profile().axis.iter().flat_map(|axis| axis.after(times.values[row], &times.zone));
+    later.chain(std::iter::repeat(f64::NAN)).take(count).collect()
+}
+
+impl Answers {
+    fn part(&self, rows: std::ops::Range<usize>) -> Self {
+        let targets = self.gauged.len() / self.outputs.nrows();
+        let gauged = self.gauged[rows.start * targets..rows.end * targets].to_vec();
+        Self { outputs: self.outputs.slice(s![rows, ..]).to_owned(), gauged }
+    }
+}
+
+impl Session {
+    /// Takes all of `window`, and forecasts `steps` steps from each of `origins`.
+    fn run_from(
+        &mut self,
+        window: &Window,
+        origins: &[usize],
+        steps: usize,
+        dataset: &Dataset,
+    ) -> Answers {
+        let (width, lookahead) =
+            (steps * self.model.encoding.targets(), self.model.encoding.lookahead());
+        if steps <= lookahead {
+            let Answers { outputs, gauged } = self.advance(window, origins);
+            return Answers {
+                outputs: outputs.slice(s![.., ..width]).as_standard_layout().into_owned(),
+                gauged,
+            };
+        }
+        let times = window.chunk.time.as_deref().map(Times::of).filter(|times| times.are_dated);
+        let (mut values, mut gauged, mut first) = (Vec::new(), Vec::new(), 0);
+        for origins in origins.chunks(FORKS) {
+            let mut forks = Vec::new();
+            for &origin in origins {
+                let part =
+                    window.part(std::mem::replace(&mut first, origin + 1)..origin + 1, lookahead);
+                let answers = self.advance(&part, &[part.rows - 1]);
+                gauged.extend(answers.gauged);
+                let walls = times.iter().flat_map(|own| {
+                    later_times(dataset, own, origin, steps).into_iter().map(|t| own.zone.wall(t))
+                });
+                forks.push((
+                    self.clone(),
+                    answers.outputs.into_raw_vec_and_offset().0,
+                    walls.collect::<Vec<f64>>(),
+                ));
+            }
+            values.par_extend(
+                forks
+                    .into_par_iter()
+                    .flat_map_iter(|(fork, first, walls)| fork.run_free(first, &walls, steps)),
+            );
+        }
+        if first < window.rows {
+            self.advance(&window.part(first..window.rows, lookahead), &[]);
+        }
+        Answers {
+            outputs: Array2::from_shape_vec((origins.len(), width), values).expect("whole rows"),
+            gauged,
+        }
+    }
+
+    /// Extends the `values` of a first horizon to `steps` steps. Inputs that are not forecast are
+    /// missing, and so keep their last values.
+    fn run_free(mut self, mut values: Vec<f64>, walls: &[f64], steps: usize) -> Vec<f64> {
+        let model = self.model.clone();
+        let Encoding::Future { inputs: fed, horizon, .. } = &model.encoding else {
+            unreachable!("a checked forecaster")
+        };
+        let mut row = vec![f64::NAN; model.roles.inputs.len()];
+        for step in 0..(steps - 1) / horizon * horizon {
+            fed.iter()
+                .zip(&values[step * fed.len()..])
+                .for_each(|(&input, &value)| row[input] = value);
+            let inputs = Inputs {
+                values: &row,
+                steps: &[self.track.step],
+                walls: walls.get(step..).unwrap_or_default(),
+                width: row.len(),
+            };
+            self.take(&inputs);
+            if (step + 1) % horizon == 0 {
+                values.extend_from_slice(self.read(&inputs));
+            }
+        }
+        values.truncate(steps * fed.len());
+        values
+    }
+}

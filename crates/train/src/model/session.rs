@@ -1,0 +1,321 @@
+//! A model with its state. Single rows, whole windows and free runs all advance one of these.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use ndarray::{Array2, s};
+use sor_series::RowCleaner;
+
+use super::engine::{Engine, compile};
+use super::online::{Lesson, Online};
+use super::{Model, Parts, Readout};
+use crate::encoding::Targets;
+use crate::gauge::{self, Gauge, Gauged};
+use crate::ring::each_count;
+use crate::task::Head;
+use crate::transform::Inputs;
+use crate::windows::{Window, shortened};
+use crate::{Context, Error, Result};
+
+/// A window with fewer rows would leave most lanes idle, and is run row by row.
+const LEAST_BATCH: usize = 256;
+
+/// A model and its state, for one series as it arrives. Its memory stays constant.
+#[derive(Clone)]
+pub struct Session {
+    pub(super) model: Model,
+    /// For a readout that goes on learning: what it has learned, from whichever series.
+    online: Option<Online>,
+    pub(super) track: Track,
+    cleaner: RowCleaner,
+    row: Vec<f64>,
+    shares: Vec<f64>,
+    outputs: Vec<f64>,
+}
+
+/// All that a session remembers of one series.
+#[derive(Clone)]
+pub(super) struct Track {
+    engines: Vec<Box<dyn Engine>>,
+    /// For a forecast: a gauge of each target, and the inputs that those follow.
+    gauges: Option<(Vec<Gauge>, Vec<usize>)>,
+    /// Steps that an online readout will learn from once their targets have arrived.
+    waiting: VecDeque<Lesson>,
+    /// The step of the next row.
+    pub step: usize,
+}
+
+/// A session's answers for some rows of a window.
+pub(super) struct Answers {
+    pub outputs: Array2<f64>,
+    /// For a forecast: rows x targets.
+    pub gauged: Vec<Gauged>,
+}
+
+impl Track {
+    pub fn each_number(&mut self, visit: &mut dyn FnMut(&mut f64)) {
+        each_count(&mut self.step, visit);
+        self.engines.iter_mut().for_each(|engine| engine.each_number(visit));
+        self.gauges
+            .iter_mut()
+            .flat_map(|(gauges, _)| gauges)
+            .for_each(|gauge| gauge.each_number(visit));
+    }
+}
+
+impl std::fmt::Debug for Session {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "Session({} at step {})", self.model.task, self.track.step)
+    }
+}
+
+impl Session {
+    /// The state before a sequence starts. A classifier has no output per step, and is refused.
+    pub fn new(model: &Model, context: &Context) -> Result<Self> {
+        if model.task.reading().per_sequence {
+            return Err(Error::Unable(
+                "the model answers whole sequences, and not single steps".into(),
+            ));
+        }
+        let engines =
+            model.members.iter().map(|member| compile(member, &model.encoding, context)).collect();
+        Ok(Self {
+            model: model.clone(),
+            online: Online::new(&model.members[0].readout),
+            track: Track {
+                engines,
+                gauges: model.encoding.gauges(),
+                waiting: VecDeque::new(),
+                step: 0,
+            },
+            cleaner: RowCleaner::new(
+                &model.roles.inputs,
+                &model.profile.inputs,
+                model.task.reading().wild,
+            ),
+            row: Vec::new(),
+            shares: Vec::new(),
+            outputs: vec![0.0; model.encoding.columns()],
+        })
+    }
+
+    /// Starts a new sequence.
+    pub fn restart(&mut self) {
+        self.track.step = 0;
+    }
+
+    /// Takes a value for each input, NaN for a missing one, and returns the outputs as
+    /// [`Predictions::outputs`](super::Predictions::outputs) orders them.
+    #[inline]
+    pub fn step(&mut self, inputs: &[f64]) -> Result<&[f64]> {
+        self.step_with(None, inputs)
+    }
+
+    /// As [`Session::step`], for a model that reads the calendar. `time` is what the clock on the
+    /// wall shows, in seconds since 1970.
+    pub fn step_at(&mut self, time: f64, inputs: &[f64]) -> Result<&[f64]> {
+        self.step_with(Some(time * 1e6), inputs)
+    }
+
+    #[inline]
+    fn step_with(&mut self, wall: Option<f64>, inputs: &[f64]) -> Result<&[f64]> {
+        Error::check_size("inputs", self.model.roles.inputs.len(), inputs.len())?;
+        self.model.check_answers_at_once()?;
+        if wall.is_none()
+            && self.model.members.iter().any(|member| member.reservoir.transform.reads_dates())
+        {
+            return Err(Error::Unable(
+                "the model reads the calendar, and needs each row's time".into(),
+            ));
+        }
+        let (mut row, step) = (std::mem::take(&mut self.row), self.track.step);
+        inputs.clone_into(&mut row);
+        self.cleaner.clean(&mut row, step)?;
+        let inputs =
+            Inputs { values: &row, steps: &[step], walls: wall.as_slice(), width: row.len() };
+        self.take(&inputs);
+        self.read(&inputs);
+        self.row = row;
+        if let Head::Intervals(intervals) = &self.model.head {
+            intervals.floor(&self.track.gauged(), &mut self.outputs);
+        }
+        Ok(&self.outputs)
+    }
+
+    /// The class that the last step's outputs point to, as an index into [`Model::classes`].
+    pub fn decision(&self) -> Option<usize> {
+        self.model.classes().map(|_| self.model.head.decide(&self.outputs))
+    }
+
+    /// For a forecaster: the lower and upper ends of the last step's intervals.
+    pub fn interval(&self) -> Option<[Vec<f64>; 2]> {
+        let Head::Intervals(intervals) = &self.model.head else { return None };
+        let (gauged, mut ends) =
+            (self.track.gauged(), [self.outputs.clone(), self.outputs.clone()]);
+        for (side, ends) in ends.iter_mut().enumerate() {
+            intervals.bound(side, (&gauged, self.track.step > self.model.washout()), ends);
+        }
+        Some(ends)
+    }
+
+    /// Tells a readout that goes on learning what the last step's targets were: numbers, or an
+    /// indicator per class. For a forecast they are that step's own values. NaN means unknown.
+    pub fn learn(&mut self, targets: &[f64]) -> Result<()> {
+        Error::check_size("targets", self.model.encoding.targets(), targets.len())?;
+        let Some(online) = self.online.as_mut().filter(|_| self.track.step > 0) else {
+            return Ok(());
+        };
+        // A readout that goes on learning has no features but its states, so it needs no row for them.
+        let (features, frame) = self.track.engines[0].features(&Inputs {
+            values: &[],
+            steps: &[],
+            walls: &[],
+            width: 0,
+        });
+        let is_settled = self.track.step > self.model.washout();
+        online.observe(
+            &mut self.track.waiting,
+            Lesson::new(is_settled.then_some(features), &frame, targets),
+            &self.model.encoding,
+        );
+        Ok(())
+    }
+
+    /// The model, with whatever it has learned since [`Session::new`].
+    pub fn model(&self) -> Model {
+        let Some(online) = &self.online else { return self.model.clone() };
+        let mut parts = Parts::clone(&self.model);
+        let (weights, inverse) = (online.weights.clone(), Some(online.inverse.clone()));
+        parts.members[0].readout =
+            Arc::new(Readout { weights, inverse, pooling: None, ..*parts.members[0].readout });
+        Model::of(parts)
+    }
+
+    /// Advances by the first row of `inputs`, which is clean.
+    #[inline]
+    pub(super) fn take(&mut self, inputs: &Inputs) {
+        let (track, step) = (&mut self.track, inputs.steps[0]);
+        if step == 0 {
+            track.waiting.clear();
+        }
+        track.engines.iter_mut().for_each(|engine| engine.step(inputs));
+        if let Some((gauges, columns)) = &mut track.gauges {
+            gauge::push(gauges, columns, step, inputs.values);
+        }
+        track.step = step + 1;
+    }
+
+    /// The blended outputs of the row that has just been taken.
+    #[inline]
+    pub(super) fn read(&mut self, inputs: &Inputs) -> &[f64] {
+        self.outputs.fill(0.0);
+        self.model.shares_at(inputs.steps[0], &mut self.shares);
+        for ((engine, member), &share) in
+            self.track.engines.iter_mut().zip(&self.model.members).zip(&self.shares)
+        {
+            if share > 0.0 {
+                let weights =
+                    self.online.as_ref().map_or(&member.readout.weights, |online| &online.weights);
+                engine.read(inputs, weights, share, &mut self.outputs);
+            }
+        }
+        &self.outputs
+    }
+
+    /// The rows of a window that suit it, for a caller that holds `values` for each of them.
+    pub(super) fn window_rows(&mut self, values: usize) -> usize {
+        let rows = self.track.engines.iter_mut().map(|engine| engine.window_rows()).min();
+        shortened(rows.expect("a model has members"), values * size_of::<f64>())
+    }
+
+    /// Takes all of `window`, and answers `rows` of it, which come in order.
+    pub(super) fn advance(&mut self, window: &Window, rows: &[usize]) -> Answers {
+        let (chunk, columns) = (&window.chunk, self.model.encoding.columns());
+        let mut answers = Answers { outputs: Array2::zeros((0, columns)), gauged: Vec::new() };
+        if self.online.is_some() || window.rows < LEAST_BATCH {
+            let walls = self.model.walls(chunk);
+            let (all, mut wanted) = (Inputs::of(chunk, &walls), rows.iter().peekable());
+            let targets = self.online.is_some().then(|| Targets::new(&self.model.encoding, chunk));
+            for row in 0..window.rows {
+                self.take(&all.from(row));
+                if wanted.next_if_eq(&&row).is_some() {
+                    answers
+                        .outputs
+                        .push_row(self.read(&all.from(row)).into())
+                        .expect("a whole row");
+                    answers.gauged.extend(self.track.gauged());
+                }
+                if let Some(targets) = &targets {
+                    let own = Vec::from_iter(
+                        (0..self.model.encoding.targets())
+                            .map(|target| targets.get(row, target, 0)),
+                    );
+                    self.learn(&own).expect("a value for each target");
+                }
+            }
+            return answers;
+        }
+        answers.outputs = self.blend(window, rows);
+        if let Some((gauges, inputs)) = &mut self.track.gauges {
+            gauge::follow(gauges, inputs, (chunk, window.rows), rows, |gauges| {
+                answers.gauged.extend(gauges.iter().map(Gauge::read))
+            });
+        }
+        self.track.step = chunk.step[window.rows - 1] + 1;
+        answers
+    }
+
+    /// Runs each member over `window`, and reads it at those of `rows` where it has a share.
+    fn blend(&mut self, window: &Window, rows: &[usize]) -> Array2<f64> {
+        let (model, columns) = (&self.model, self.model.encoding.columns());
+        if let ([engine], [member]) = (&mut self.track.engines[..], &model.members[..]) {
+            return engine.run(window, rows, &member.readout.weights, columns);
+        }
+        let mut outputs = Array2::zeros((rows.len(), columns));
+        for (index, (engine, member)) in
+            self.track.engines.iter_mut().zip(&model.members).enumerate()
+        {
+            let share = |(slot, &row): (usize, &usize)| {
+                model.shares_at(window.chunk.step[row], &mut self.shares);
+                (self.shares[index] > 0.0).then_some((row, (slot, self.shares[index])))
+            };
+            let (own_rows, slots): (Vec<usize>, Vec<(usize, f64)>) =
+                rows.iter().enumerate().filter_map(share).unzip();
+            let own = engine.run(window, &own_rows, &member.readout.weights, columns);
+            slots.iter().zip(own.rows()).for_each(|(&(slot, share), own)| {
+                outputs.slice_mut(s![slot, ..]).scaled_add(share, &own)
+            });
+        }
+        outputs
+    }
+}
+
+impl Track {
+    fn gauged(&self) -> Vec<Gauged> {
+        self.gauges.iter().flat_map(|(gauges, _)| gauges).map(Gauge::read).collect()
+    }
+}
+
+impl Model {
+    /// Each row's time on the wall clock, if any member reads it.
+    pub(super) fn walls(&self, chunk: &sor_series::Chunk) -> Vec<f64> {
+        let dated = self
+            .members
+            .iter()
+            .map(|member| &member.reservoir.transform)
+            .find(|own| own.reads_dates());
+        dated.map_or(Vec::new(), |transform| transform.walls(chunk))
+    }
+
+    /// Whether any member reads the rows after the one that it answers.
+    #[inline]
+    pub(super) fn reads_ahead(&self) -> bool {
+        self.members.iter().any(|member| member.reservoir.transform.lookahead() > 0)
+    }
+
+    #[inline]
+    pub(super) fn check_answers_at_once(&self) -> Result<()> {
+        let cause = "the model reads the known inputs of the rows ahead, so it cannot answer a row as it arrives; give it those rows to forecast from";
+        if self.reads_ahead() { Err(Error::Unable(cause.into())) } else { Ok(()) }
+    }
+}

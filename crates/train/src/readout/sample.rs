@@ -1,0 +1,472 @@
+//! A readout from a sample of rows that is held in memory.
+//!
+//! Holding the rows allows what sums do not: targets that are known only in part, a ridge for each
+//! group of features, and the absolute error. That is reached by steps which all use one
+//! factorization of the ridge regression. With R the residuals, ψ their clipping to ±δ, κ the share
+//! of them within that, and Λ the ridges:
+//!
+//! ```text
+//! W ← W + (XᵀX + Λ)⁻¹ (Xᵀψ(R) − κ Λ W) / κ
+//! ```
+
+use std::ops::Range;
+
+use faer::linalg::matmul::matmul;
+use faer::linalg::matmul::triangular::{self, BlockStructure};
+use faer::linalg::solvers::{Llt, Solve};
+use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
+use rayon::prelude::*;
+
+use super::ridge::Solution;
+use crate::spec::Loss;
+use crate::split::Fold;
+use crate::x;
+
+/// Rows that are multiplied in `f32` before their sums go on in `f64`, and that one thread takes.
+const BLOCK: usize = 256;
+const TASK: usize = 8 * BLOCK;
+/// A row whose features are over this many times the usual size is weighted down to that.
+const LEVERAGE: f32 = 3.0;
+/// The ridges that are tried: powers of ten, times the rows and the features' variance.
+const DECADES: Range<f64> = -5.0..3.0;
+/// The held-out rows of each bucket that the ridges are chosen on.
+const JUDGED_ROWS: usize = 3000;
+/// δ over the mean absolute residual, step by step: far from the fit, and then near it.
+const APPROACH: [f32; 3] = [f32::INFINITY, 2.0, 1.2];
+const REFINEMENT: [f32; 7] = [0.8, 0.5, 0.35, 0.25, 0.2, 0.2, 0.2];
+
+/// Rows of one bucket of the folds.
+#[derive(Clone, Default)]
+pub(super) struct Bucket {
+    /// Row by row, each with a 1 after its features.
+    pub features: Vec<f32>,
+    /// Row by row, with NaN where one is missing.
+    pub targets: Vec<f32>,
+    /// For each row, the outputs whose targets lie before the next fold.
+    pub reaches: Vec<usize>,
+}
+
+pub(super) struct Sample {
+    buckets: Vec<Bucket>,
+    /// Each bucket's XᵀX, on and below the diagonal.
+    grams: Vec<Mat<f64>>,
+    means: Vec<f32>,
+    /// The features of each group, and their mean variance.
+    groups: Vec<(Range<usize>, f64)>,
+    outputs: usize,
+}
+
+/// Some buckets, of which the `edge` is used only up to its reaches.
+struct Rows<'a> {
+    sample: &'a Sample,
+    buckets: Vec<usize>,
+    edge: Option<usize>,
+}
+
+/// A ridge regression on some rows, on its way to its loss.
+struct Fit<'a> {
+    rows: Rows<'a>,
+    gram: Mat<f64>,
+    weights: Mat<f64>,
+    /// Each output's mean absolute residual, as last seen.
+    sizes: Vec<f32>,
+}
+
+/// What one pass over some rows finds of their residuals.
+struct Pull {
+    /// Xᵀψ(R).
+    gradient: Mat<f64>,
+    /// For each output: the sum of |R|, the residuals within ±δ, and all that are known.
+    sums: Vec<[f32; 3]>,
+}
+
+impl Sample {
+    /// `groups` are the sizes of the groups of features: the states, and then the transform's.
+    pub fn new(mut buckets: Vec<Bucket>, groups: &[usize], outputs: usize) -> Self {
+        let width = groups.iter().sum::<usize>() + 1;
+        let rows = || buckets.iter().flat_map(|bucket| bucket.features.chunks_exact(width));
+        let measured =
+            if groups.len() > 1 { groups[0]..groups[0] + groups[1] } else { 0..width - 1 };
+        let size = |row: &[f32]| {
+            ndarray::aview1(&row[measured.clone()])
+                .dot(&ndarray::aview1(&row[measured.clone()]))
+                .sqrt()
+        };
+        let mut sizes: Vec<f32> = rows().map(size).collect();
+        let middle = sizes.len() / 2;
+        let most = if sizes.is_empty() {
+            0.0
+        } else {
+            x("LEV", LEVERAGE.into()) as f32
+                * *sizes.clone().select_nth_unstable_by(middle, f32::total_cmp).1
+        };
+        sizes
+            .iter_mut()
+            .for_each(|size| *size = if *size > most && most > 0.0 { most / *size } else { 1.0 });
+        let (weights, mut sums) = (sizes, vec![0.0; width]);
+        for (row, weight) in rows().zip(&weights) {
+            sums.iter_mut()
+                .zip(row)
+                .for_each(|(sum, value)| *sum += f64::from(value * weight * weight));
+        }
+        let mut means: Vec<f32> =
+            sums.iter().map(|sum| (sum / sums[width - 1].max(1e-30)) as f32).collect();
+        means[width - 1] = 0.0;
+        let mut weights = weights.iter();
+        for Bucket { features, targets, .. } in &mut buckets {
+            for ((row, targets), weight) in features
+                .chunks_exact_mut(width)
+                .zip(targets.chunks_exact_mut(outputs))
+                .zip(&mut weights)
+            {
+                row.iter_mut()
+                    .zip(&means)
+                    .for_each(|(value, mean)| *value = (*value - mean) * weight);
+                targets.iter_mut().for_each(|target| *target *= weight);
+            }
+        }
+        let grams: Vec<Mat<f64>> =
+            buckets.par_iter().map(|bucket| gram(&bucket.features, width)).collect();
+        let (count, mut first) =
+            (buckets.iter().map(|bucket| bucket.reaches.len()).sum::<usize>(), 0);
+        let group = |&size: &usize| {
+            let own = first..first + size;
+            let total: f64 =
+                grams.iter().flat_map(|gram| own.clone().map(move |j| gram[(j, j)])).sum();
+            first += size;
+            (own, (total / (size * count) as f64).max(1e-12))
+        };
+        let groups = groups.iter().filter(|&&size| size > 0).map(group).collect();
+        Self { buckets, grams, means, groups, outputs }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.buckets.iter().map(|bucket| bucket.reaches.len()).sum()
+    }
+
+    fn width(&self) -> usize {
+        self.means.len()
+    }
+
+    /// Fits with `ridge`, or with the best one for each group. `None` if the rows are not finite.
+    pub fn solve(&self, ridge: Option<f64>, folds: &[Fold], loss: Loss) -> Option<Solution> {
+        let all = 0..self.buckets.len();
+        let fitted = |fold: &Fold| {
+            all.clone().filter(|b| !fold.left_out.contains(b) || fold.edge == Some(*b)).collect()
+        };
+        let schedule = |own: &'static [f32]| {
+            own.iter().map(move |&width| if loss == Loss::Squared { f32::INFINITY } else { width })
+        };
+        let mut decades = vec![x("START", -1.5); self.groups.len()];
+        let start = |fold: &Fold| {
+            let mut fit = Fit::new(Rows { sample: self, buckets: fitted(fold), edge: fold.edge });
+            fit.descend(&fit.ridges(ridge, &decades), schedule(&APPROACH[..2])).map(|()| fit)
+        };
+        let mut fits: Vec<Fit> = folds.par_iter().map(start).collect::<Option<_>>()?;
+        if ridge.is_none() {
+            decades = self.choose(&fits, folds, decades, loss);
+        }
+        let refine = |fit: &mut Fit| {
+            fit.descend(
+                &fit.ridges(ridge, &decades),
+                schedule(&APPROACH[2..]).chain(schedule(&REFINEMENT[..x("FOLDIT", 3.0) as usize])),
+            )
+        };
+        fits.par_iter_mut().map(refine).collect::<Option<()>>()?;
+        let mut whole = Fit::new(Rows { sample: self, buckets: all.collect(), edge: None });
+        let ridges = whole.ridges(ridge, &decades);
+        match fits.last().filter(|fit| fit.rows.count() >= 2) {
+            Some(last) => (whole.weights, whole.sizes) = (last.weights.clone(), last.sizes.clone()),
+            None => whole.descend(&ridges, schedule(&APPROACH[..2]))?,
+        }
+        whole.descend(
+            &ridges,
+            schedule(&APPROACH[2..]).chain(schedule(&REFINEMENT[..x("IT", 6.0) as usize])),
+        )?;
+        let (weights, fold_weights) = (
+            self.uncentred(whole.weights),
+            fits.into_iter().map(|fit| self.uncentred(fit.weights)).collect(),
+        );
+        weights.is_all_finite().then_some(Solution {
+            ridge,
+            weights,
+            fold_weights,
+            train: Vec::new(),
+            validation: Vec::new(),
+        })
+    }
+
+    /// The decade of each group's ridge, found one group at a time. The residuals of the `fits` are
+    /// clipped once, and every ridge is tried on the targets that this leaves.
+    fn choose(&self, fits: &[Fit], folds: &[Fold], mut decades: Vec<f64>, loss: Loss) -> Vec<f64> {
+        let width = if loss == Loss::Squared { f32::INFINITY } else { x("PILOT", 2.0) as f32 };
+        let cross = |fit: &Fit| {
+            let (pull, whole) = (
+                fit.pull(width),
+                Mat::from_fn(self.width(), self.width(), |i, j| fit.gram[(i.max(j), i.min(j))]),
+            );
+            whole * &fit.weights + pull.gradient
+        };
+        let usable = fits.iter().zip(folds).filter(|(fit, _)| fit.rows.count() >= 2);
+        let usable: Vec<_> =
+            usable.map(|(fit, fold)| (fit, cross(fit), self.thinned(&fold.held))).collect();
+        let error = |decades: &[f64]| {
+            let of_fold = |(fit, cross, held): &(&Fit, Mat<f64>, Bucket)| {
+                let Some(factor) = fit.factor(&fit.ridges(None, decades)) else {
+                    return f64::INFINITY;
+                };
+                let (mut residuals, weights) = (held.targets.clone(), narrow(&factor.solve(cross)));
+                subtract_outputs(&mut residuals, &held.features, &weights);
+                let term = |r: &f32| f64::from(if loss == Loss::Squared { r * r } else { r.abs() });
+                residuals.iter().filter(|r| !r.is_nan()).map(term).sum()
+            };
+            usable.par_iter().map(of_fold).collect::<Vec<f64>>().iter().sum::<f64>()
+        };
+        let mut least = error(&decades);
+        // The series' own features come first, since the others only add to those.
+        let order = (1..decades.len())
+            .chain([0])
+            .map(|group| (group, 1.0))
+            .chain([(decades.len().min(2) - 1, 0.5)]);
+        for (group, stride) in order {
+            for step in [stride, -stride] {
+                let first = decades[group];
+                while DECADES.contains(&(decades[group] + step)) {
+                    let mut tried = decades.clone();
+                    tried[group] += step;
+                    // A smaller ridge must earn its keep.
+                    match error(&tried) {
+                        error
+                            if error
+                                < least
+                                    * if step < 0.0 {
+                                        1.0 - x("TIE", 0.001)
+                                    } else {
+                                        1.0 - 1e-5
+                                    } =>
+                        {
+                            (least, decades) = (error, tried)
+                        }
+                        _ => break,
+                    }
+                }
+                if decades[group] != first {
+                    break;
+                }
+            }
+        }
+        decades
+    }
+
+    /// About [`JUDGED_ROWS`] rows of some buckets.
+    fn thinned(&self, buckets: &[usize]) -> Bucket {
+        let own = || buckets.iter().map(|&bucket| &self.buckets[bucket]);
+        let stride = (own().map(|bucket| bucket.reaches.len()).sum::<usize>() / JUDGED_ROWS).max(1);
+        let every = |values: fn(&Bucket) -> &Vec<f32>, width: usize| {
+            own()
+                .flat_map(|bucket| values(bucket).chunks_exact(width).step_by(stride))
+                .collect::<Vec<_>>()
+                .concat()
+        };
+        Bucket {
+            features: every(|b| &b.features, self.width()),
+            targets: every(|b| &b.targets, self.outputs),
+            reaches: Vec::new(),
+        }
+    }
+
+    /// `weights` for the features as they were before centring.
+    fn uncentred(&self, mut weights: Mat<f64>) -> Mat<f64> {
+        for output in 0..self.outputs {
+            let shift: f64 = weights
+                .col_as_slice(output)
+                .iter()
+                .zip(&self.means)
+                .map(|(w, &mean)| w * f64::from(mean))
+                .sum();
+            weights[(self.width() - 1, output)] -= shift;
+        }
+        weights
+    }
+}
+
+fn gram(features: &[f32], width: usize) -> Mat<f64> {
+    let of_task = |features: &[f32]| {
+        let (rows, mut gram) = (
+            MatRef::from_row_major_slice(features, features.len() / width, width),
+            Mat::<f32>::zeros(width, width),
+        );
+        let (lower, whole) = (BlockStructure::TriangularLower, BlockStructure::Rectangular);
+        triangular::matmul(
+            &mut gram,
+            lower,
+            Accum::Replace,
+            rows.transpose(),
+            whole,
+            rows,
+            whole,
+            1.0,
+            Par::Seq,
+        );
+        gram
+    };
+    let mut total = Mat::zeros(width, width);
+    for wave in features.chunks(4 * TASK * width) {
+        wave.par_chunks(TASK * width)
+            .map(of_task)
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|part| add(&mut total, part));
+    }
+    total
+}
+
+fn add(total: &mut Mat<f64>, part: &Mat<f32>) {
+    for column in 0..part.ncols() {
+        total
+            .col_as_slice_mut(column)
+            .iter_mut()
+            .zip(part.col_as_slice(column))
+            .for_each(|(sum, &term)| *sum += f64::from(term));
+    }
+}
+
+fn narrow(weights: &Mat<f64>) -> Mat<f32> {
+    Mat::from_fn(weights.nrows(), weights.ncols(), |j, k| weights[(j, k)] as f32)
+}
+
+/// Turns row-major `targets` into the residuals of `weights` on `features`.
+fn subtract_outputs(targets: &mut [f32], features: &[f32], weights: &Mat<f32>) {
+    let rows = features.len() / weights.nrows();
+    let features = MatRef::from_row_major_slice(features, rows, weights.nrows());
+    matmul(
+        MatMut::from_row_major_slice_mut(targets, rows, weights.ncols()),
+        Accum::Add,
+        features,
+        weights,
+        -1.0,
+        Par::Seq,
+    );
+}
+
+impl Rows<'_> {
+    fn count(&self) -> usize {
+        self.buckets.iter().map(|&bucket| self.sample.buckets[bucket].reaches.len()).sum()
+    }
+}
+
+impl<'a> Fit<'a> {
+    fn new(rows: Rows<'a>) -> Self {
+        let (width, outputs) = (rows.sample.width(), rows.sample.outputs);
+        let gram = rows
+            .buckets
+            .iter()
+            .fold(Mat::zeros(width, width), |sum, &bucket| sum + &rows.sample.grams[bucket]);
+        Self { rows, gram, weights: Mat::zeros(width, outputs), sizes: vec![1.0; outputs] }
+    }
+
+    /// What is added to each feature's diagonal: the `given` ridge, or else its group's.
+    fn ridges(&self, given: Option<f64>, decades: &[f64]) -> Vec<f64> {
+        let (rows, mut ridges) = (self.rows.count().max(1) as f64, Vec::new());
+        for ((features, variance), decade) in self.rows.sample.groups.iter().zip(decades) {
+            // Sums in `f32` hold no more than this.
+            let ridge = given.map_or(10f64.powf(*decade) * rows * variance, |given| {
+                given.max(1e-6 * rows * variance)
+            });
+            ridges.resize(features.end, ridge);
+        }
+        // Even the bias has a little, or a few rows would pass their drift on as a law.
+        ridges.push(x("BIAS", 10.0));
+        ridges
+    }
+
+    fn factor(&self, ridges: &[f64]) -> Option<Llt<f64>> {
+        let mut system = self.gram.clone();
+        ridges.iter().enumerate().for_each(|(j, ridge)| system[(j, j)] += ridge);
+        system.llt(Side::Lower).ok()
+    }
+
+    /// Takes a step for each of `widths`, which are δ over the mean absolute residual.
+    fn descend(&mut self, ridges: &[f64], widths: impl Iterator<Item = f32>) -> Option<()> {
+        let (factor, rows) = (self.factor(ridges)?, self.rows.count().max(1) as f32);
+        for width in widths {
+            let Pull { mut gradient, sums } = self.pull(width);
+            for (output, [size, within, known]) in sums.into_iter().enumerate() {
+                // Past twice the plain step, the directions in which all residuals are small would swing.
+                let share = f64::from(within / rows).max(0.05);
+                let step = share.recip().min(x("STEP", 1.9));
+                let each = gradient
+                    .col_as_slice_mut(output)
+                    .iter_mut()
+                    .zip(self.weights.col_as_slice(output))
+                    .zip(ridges);
+                each.for_each(|((pull, weight), ridge)| {
+                    *pull = step * (*pull - share * ridge * weight)
+                });
+                self.sizes[output] = size / known.max(1.0);
+            }
+            self.weights += factor.solve(gradient);
+        }
+        Some(())
+    }
+
+    fn pull(&self, width: f32) -> Pull {
+        let (sample, weights) = (self.rows.sample, narrow(&self.weights));
+        let (features, outputs) = weights.shape();
+        let limits: Vec<f32> =
+            self.sizes.iter().map(|size| (width * size).min(f32::MAX).max(0.0)).collect();
+        let of_task = |&(index, first): &(usize, usize)| {
+            let (bucket, mut sums) = (&sample.buckets[index], [(); 3].map(|()| vec![0.0; outputs]));
+            let (end, mut gradient) =
+                (bucket.reaches.len().min(first + TASK), Mat::<f32>::zeros(features, outputs));
+            for rows in (first..end).step_by(BLOCK).map(|first| first..end.min(first + BLOCK)) {
+                let own = &bucket.features[rows.start * features..rows.end * features];
+                let mut residuals =
+                    bucket.targets[rows.start * outputs..rows.end * outputs].to_vec();
+                subtract_outputs(&mut residuals, own, &weights);
+                for (row, &reach) in
+                    residuals.chunks_exact_mut(outputs).zip(&bucket.reaches[rows.clone()])
+                {
+                    if self.rows.edge == Some(index) {
+                        row[reach..].fill(f32::NAN);
+                    }
+                    let [sizes, within, known] = &mut sums;
+                    for ((((residual, &limit), size), within), known) in
+                        row.iter_mut().zip(&limits).zip(sizes).zip(within).zip(known)
+                    {
+                        let (is_known, value) =
+                            (!residual.is_nan(), if residual.is_nan() { 0.0 } else { *residual });
+                        (*size, *known) = (*size + value.abs(), *known + f32::from(is_known));
+                        *within += f32::from(is_known & (value.abs() <= limit));
+                        *residual = if value > limit {
+                            limit
+                        } else if value < -limit {
+                            -limit
+                        } else {
+                            value
+                        };
+                    }
+                }
+                let [own, residuals] = [(own, features), (&residuals, outputs)]
+                    .map(|(v, width)| MatRef::from_row_major_slice(v, rows.len(), width));
+                matmul(&mut gradient, Accum::Add, own.transpose(), residuals, 1.0, Par::Seq);
+            }
+            (gradient, sums)
+        };
+        let tasks = self.rows.buckets.iter().flat_map(|&b| {
+            (0..sample.buckets[b].reaches.len()).step_by(TASK).map(move |first| (b, first))
+        });
+        let mut pull =
+            Pull { gradient: Mat::zeros(features, outputs), sums: vec![[0.0; 3]; outputs] };
+        for (gradient, sums) in
+            tasks.collect::<Vec<_>>().par_iter().map(of_task).collect::<Vec<_>>()
+        {
+            add(&mut pull.gradient, &gradient);
+            pull.sums
+                .iter_mut()
+                .enumerate()
+                .for_each(|(k, all)| *all = [0, 1, 2].map(|term| all[term] + sums[term][k]));
+        }
+        pull
+    }
+}

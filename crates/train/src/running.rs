@@ -1,0 +1,168 @@
+//! A reservoir that is compiled and on its way through some data. Fitting, batch prediction, live
+//! use and free running all go through here.
+
+use std::sync::Arc;
+
+use sor_reservoir::{Block, Network, NodeId, Real, Runner, State};
+
+use crate::encoding::Encoding;
+use crate::transform::{Carry, Channel, Frame, Inputs};
+use crate::windows::Window;
+use crate::{Context, Reservoir};
+
+/// The transform and the layers, with a state for each channel.
+pub(crate) struct Running<T: Real> {
+    pub reservoir: Reservoir,
+    pub network: Arc<Network<T>>,
+    /// The nodes that are shown, group by group.
+    pub groups: Vec<Vec<NodeId>>,
+    pub channels: Arc<[Channel]>,
+    states: Vec<(Carry, State<T>)>,
+    /// Made for the first window, since single steps need none of its memory.
+    runner: Option<Runner<Arc<Network<T>>, T>>,
+    drive: Vec<T>,
+}
+
+impl<T: Real> Clone for Running<T> {
+    fn clone(&self) -> Self {
+        let Self { reservoir, network, groups, channels, states, .. } = self;
+        let (reservoir, network, groups) = (reservoir.clone(), network.clone(), groups.clone());
+        Self {
+            reservoir,
+            network,
+            groups,
+            channels: channels.clone(),
+            states: states.clone(),
+            runner: None,
+            drive: Vec::new(),
+        }
+    }
+}
+
+impl<T: Real> Running<T> {
+    /// Before any row. `groups` picks the nodes to show. With an `encoding`, the channels are those
+    /// that give its outputs.
+    pub fn new(
+        reservoir: &Reservoir,
+        encoding: Option<&Encoding>,
+        context: &Context,
+        groups: impl FnOnce(&Network<T>) -> Vec<Vec<NodeId>>,
+    ) -> Self {
+        let network = Arc::new(Network::new(&reservoir.stack, context.isa));
+        let channels: Arc<[Channel]> =
+            reservoir.transform.channels(encoding, reservoir.spec.readout.relative).into();
+        let states = channels
+            .iter()
+            .map(|channel| (reservoir.transform.carry(channel), network.state()))
+            .collect();
+        Self {
+            reservoir: reservoir.clone(),
+            groups: groups(&network),
+            network,
+            channels,
+            states,
+            runner: None,
+            drive: Vec::new(),
+        }
+    }
+
+    fn runner(&mut self) -> &mut Runner<Arc<Network<T>>, T> {
+        self.runner.get_or_insert_with(|| Runner::new(self.network.clone(), self.groups.clone()))
+    }
+
+    /// How many rows a window should have.
+    pub fn window_rows(&mut self) -> usize {
+        let (rows, transform) = (self.runner().window_rows(), &self.reservoir.transform);
+        if transform.per_column {
+            crate::windows::shortened(rows, transform.inputs.len() * size_of::<f64>())
+        } else {
+            rows
+        }
+    }
+
+    /// Runs `window`, one channel after the other. `wanted` gives the rows of a channel, in order,
+    /// whose [`Frame`] is needed. `visit` gets one of `groups`, which stand for the groups of nodes,
+    /// the channel's number and frame, and some of the group's blocks in order.
+    pub fn run<G: Send>(
+        &mut self,
+        window: &Window,
+        mut wanted: impl FnMut(usize) -> Vec<usize>,
+        groups: &mut [G],
+        visit: impl Fn(&mut G, usize, &Frame, &[Block<T>]) + Sync,
+    ) {
+        self.runner();
+        let (Some(runner), transform, visit) =
+            (&mut self.runner, &self.reservoir.transform, &visit)
+        else {
+            return;
+        };
+        let walls = transform.walls(&window.chunk);
+        let inputs = Inputs::of(&window.chunk, &walls);
+        for (index, (channel, (carry, state))) in
+            self.channels.iter().zip(&mut self.states).enumerate()
+        {
+            let (drive, frame) = transform.window(
+                channel,
+                carry,
+                (&inputs, window.rows),
+                || wanted(index),
+                self.network.isa(),
+            );
+            let frame = &frame;
+            let visitors = groups
+                .iter_mut()
+                .map(|group| move |blocks: &[Block<T>]| visit(group, index, frame, blocks));
+            runner.trade(state);
+            runner.run(
+                drive.view(),
+                &inputs.steps[..window.rows],
+                &mut visitors.collect::<Vec<_>>(),
+            );
+            runner.trade(state);
+        }
+    }
+
+    /// Advances every channel by the first row of `inputs`.
+    #[inline]
+    pub fn step(&mut self, inputs: &Inputs) {
+        for (channel, (carry, state)) in self.channels.iter().zip(&mut self.states) {
+            if inputs.steps[0] == 0 {
+                state.restart();
+            }
+            self.drive.clear();
+            self.reservoir.transform.step(channel, carry, inputs, 0, &mut self.drive);
+            self.network.step(state, &self.drive);
+        }
+    }
+
+    /// Sets the layers' states to zero, and leaves the transform's be.
+    pub fn forget(&mut self) {
+        self.states.iter_mut().for_each(|(_, state)| state.restart());
+    }
+
+    /// After a step: appends what the first group's nodes gave for `channel`, and returns its carry.
+    #[inline]
+    pub fn read(&self, channel: usize, values: &mut Vec<f64>) -> &Carry {
+        let (carry, state) = &self.states[channel];
+        self.groups[0]
+            .iter()
+            .for_each(|&node| values.extend(state.output(node).iter().map(|value| value.wide())));
+        carry
+    }
+
+    /// Shows `visit` each number that it remembers, to be stored or set.
+    pub fn each_number(&mut self, visit: &mut dyn FnMut(&mut f64)) {
+        for (carry, state) in &mut self.states {
+            carry.each_number(visit);
+            state.each_number(visit);
+        }
+    }
+}
+
+/// The nodes of `layers`, side by side. Layer 0 is the input.
+pub(crate) fn nodes_of<T: Real>(
+    network: &Network<T>,
+    layers: impl IntoIterator<Item = usize>,
+) -> Vec<NodeId> {
+    layers.into_iter().flat_map(|layer| network.parts(layer)).copied().collect()
+}

@@ -1,0 +1,288 @@
+//! From the data's units to what layers see, and from a readout's outputs back to the data's units.
+
+mod frame;
+mod history;
+mod memory;
+mod season;
+
+use std::ops::Range;
+
+use ndarray::Array2;
+use sor_reservoir::{Isa, Real};
+use sor_series::{Chunk, Times};
+
+pub(crate) use self::frame::Frame;
+pub use self::history::History;
+pub(crate) use self::history::deviation_within;
+use self::memory::Memory;
+use crate::encoding::{Encoding, Output, Scaling, is_in_sequence};
+use crate::survey::Summary;
+
+/// Scaled inputs are held to this, so that their squares fit in an `f32`.
+const LARGEST_INPUT: f64 = 1e18;
+
+/// What is done to the inputs before the layers see them. A missing one takes the value before it,
+/// or the training mean if its sequence has had none.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transform {
+    /// Each input in the training data.
+    pub inputs: Vec<Summary>,
+    /// Whether the inputs are centred and scaled by those summaries.
+    pub standardize: bool,
+    /// Whether each column runs through the layers alone.
+    pub per_column: bool,
+    /// If set, each series is scaled by its own past instead, and the readout also reads that past.
+    pub history: Option<History>,
+}
+
+/// One run of the layers: the inputs that it reads, and the outputs that it gives.
+#[derive(Clone, Debug)]
+pub(crate) struct Channel {
+    pub columns: Range<usize>,
+    pub targets: Range<usize>,
+    pub outputs: Vec<Output>,
+    scalings: Vec<Scaling>,
+    /// Where outputs are changes: for each, the place among `columns` of the input that it adds to.
+    anchors: Option<Vec<usize>>,
+}
+
+/// What a transform remembers of one channel's sequence.
+#[derive(Clone, Debug)]
+pub(crate) enum Carry {
+    Last(Vec<f64>),
+    Past(Box<Memory>),
+}
+
+/// Some rows of inputs.
+pub(crate) struct Inputs<'a> {
+    pub values: &'a [f64],
+    pub steps: &'a [usize],
+    /// Each row's time on the wall clock, where the transform needs it.
+    pub walls: &'a [f64],
+    pub width: usize,
+}
+
+impl<'a> Inputs<'a> {
+    pub fn of(chunk: &'a Chunk, walls: &'a [f64]) -> Self {
+        let values = chunk.inputs.as_slice().expect("row-major");
+        Self { values, steps: chunk.steps(), walls, width: chunk.inputs.ncols() }
+    }
+
+    /// The rows from `row` on.
+    pub fn from(&self, row: usize) -> Self {
+        let (values, walls) =
+            (&self.values[row * self.width..], self.walls.get(row..).unwrap_or_default());
+        Self { values, steps: &self.steps[row..], walls, width: self.width }
+    }
+
+    #[inline]
+    fn row(&self, row: usize) -> &'a [f64] {
+        &self.values[row * self.width..][..self.width]
+    }
+
+    /// `column` as it is `ahead` steps after `row`, or NaN past the end of the sequence.
+    #[inline]
+    fn later(&self, row: usize, column: usize, ahead: usize) -> f64 {
+        if is_in_sequence(self.steps, row, ahead) {
+            self.row(row + ahead)[column]
+        } else {
+            f64::NAN
+        }
+    }
+}
+
+impl Carry {
+    pub fn each_number(&mut self, visit: &mut dyn FnMut(&mut f64)) {
+        match self {
+            Self::Last(values) => values.iter_mut().for_each(visit),
+            Self::Past(memory) => memory.each_number(visit),
+        }
+    }
+}
+
+#[inline]
+fn scale<T: Real>(value: f64, offset: f64, gain: f64) -> T {
+    T::of(((value - offset) * gain).clamp(-LARGEST_INPUT, LARGEST_INPUT))
+}
+
+impl Transform {
+    /// The values per step that the layers see.
+    pub fn width(&self) -> usize {
+        match (&self.history, self.per_column) {
+            (Some(history), _) => history.drive_width(),
+            (None, true) => 1,
+            (None, false) => self.inputs.len(),
+        }
+    }
+
+    /// The sizes of the groups of features that it gives a readout with so many `outputs`.
+    pub fn features(&self, outputs: usize) -> Vec<usize> {
+        self.history.as_ref().map_or(Vec::new(), |history| history.widths(outputs).into())
+    }
+
+    /// The runs that give the outputs of `encoding`, or with none a run for all that it reads.
+    pub(crate) fn channels(&self, encoding: Option<&Encoding>, relative: bool) -> Vec<Channel> {
+        let channel = |columns: Range<usize>, targets: Range<usize>| {
+            let outputs = encoding.map_or(Vec::new(), |encoding| encoding.outputs(targets.clone()));
+            let (plain, each) =
+                (Scaling { mean: 0.0, scale: 1.0 }, outputs.iter().map(|output| output.target));
+            let (scalings, anchors) = match encoding {
+                Some(Encoding::Values(all)) => (each.map(|target| all[target]).collect(), None),
+                Some(Encoding::Future { inputs, .. }) if self.history.is_none() => {
+                    let own = each.map(|target| inputs[target]);
+                    let mean = |input: usize| if relative { 0.0 } else { self.inputs[input].mean };
+                    let scalings = own.clone().map(|input| Scaling {
+                        mean: mean(input),
+                        scale: self.inputs[input].scale(),
+                    });
+                    (
+                        scalings.collect(),
+                        relative.then(|| own.map(|input| input - columns.start).collect()),
+                    )
+                }
+                Some(Encoding::Classes { .. } | Encoding::Future { .. }) | None => {
+                    (vec![plain; outputs.len()], None)
+                }
+            };
+            Channel { columns, targets, outputs, scalings, anchors }
+        };
+        let is_own =
+            |input: &usize| self.history.as_ref().is_none_or(|history| !history.reads(*input));
+        match (self.per_column, encoding) {
+            (false, _) => {
+                vec![channel(0..self.inputs.len(), 0..encoding.map_or(0, Encoding::targets))]
+            }
+            (true, Some(Encoding::Future { inputs, .. })) => inputs
+                .iter()
+                .enumerate()
+                .map(|(k, &input)| channel(input..input + 1, k..k + 1))
+                .collect(),
+            (true, _) => (0..self.inputs.len())
+                .filter(is_own)
+                .map(|input| channel(input..input + 1, 0..0))
+                .collect(),
+        }
+    }
+
+    pub(crate) fn carry(&self, channel: &Channel) -> Carry {
+        match &self.history {
+            Some(history) => Carry::Past(Box::new(Memory::new(history))),
+            None => Carry::Last(
+                self.inputs[channel.columns.clone()].iter().map(|input| input.mean).collect(),
+            ),
+        }
+    }
+
+    /// The rows after a row that the layers see something of.
+    pub(crate) fn lookahead(&self) -> usize {
+        let leads = |history: &&History| history.others.iter().any(|other| other.is_known);
+        self.history.as_ref().filter(leads).map_or(0, |history| history.lead)
+    }
+
+    /// Whether it reads each row's date.
+    pub(crate) fn reads_dates(&self) -> bool {
+        self.history.as_ref().is_some_and(|history| !history.cycles.is_empty())
+    }
+
+    /// See [`Inputs::walls`].
+    pub(crate) fn walls(&self, chunk: &Chunk) -> Vec<f64> {
+        let times = chunk.time.as_deref().filter(|_| self.reads_dates()).map(Times::of);
+        times.map_or(Vec::new(), |times| {
+            (0..chunk.rows()).map(|row| times.wall(row).unwrap_or(f64::NAN)).collect()
+        })
+    }
+
+    /// What is taken from the input `column`, and what the rest is multiplied by.
+    #[inline]
+    fn scaling(&self, column: usize) -> [f64; 2] {
+        let input = &self.inputs[column];
+        if self.standardize { [input.mean, input.scale().recip()] } else { [0.0, 1.0] }
+    }
+
+    /// Takes `row`, and appends what the layers are to see of it.
+    #[inline]
+    pub(crate) fn step<T: Real>(
+        &self,
+        channel: &Channel,
+        carry: &mut Carry,
+        inputs: &Inputs,
+        row: usize,
+        drive: &mut Vec<T>,
+    ) {
+        match (carry, &self.history) {
+            (Carry::Past(memory), Some(history)) => {
+                memory.push(history, channel.columns.start, inputs, row);
+                memory.drive(history, inputs, row, |value| drive.push(T::of(value)));
+            }
+            (Carry::Last(last), _) => {
+                for (column, last) in channel.columns.clone().zip(last) {
+                    match inputs.row(row)[column] {
+                        value if !value.is_nan() => *last = value,
+                        _ if inputs.steps[row] == 0 => *last = self.inputs[column].mean,
+                        _ => {}
+                    }
+                    let [offset, gain] = self.scaling(column);
+                    drive.push(scale(*last, offset, gain));
+                }
+            }
+            (Carry::Past(_), None) => unreachable!("a carry is made by its transform"),
+        }
+    }
+
+    /// Takes the first `rows` of `inputs`. Returns what the layers are to see of them, and the frame
+    /// of those that are `wanted`.
+    pub(crate) fn window<'c, T: Real>(
+        &self,
+        channel: &'c Channel,
+        carry: &mut Carry,
+        (inputs, rows): (&Inputs, usize),
+        wanted: impl FnOnce() -> Vec<usize>,
+        isa: Isa,
+    ) -> (Array2<T>, Frame<'c>) {
+        let (mut frame, mut drive) = (Frame::new(self, channel), Vec::new());
+        let is_plain = !frame.moves() && channel.columns.len() == inputs.width;
+        if is_plain && let Some(scaled) = self.scale_all(&inputs.values[..rows * inputs.width], isa)
+        {
+            self.step(channel, carry, inputs, rows - 1, &mut drive);
+            drive = scaled;
+        } else {
+            let mut wanted =
+                if frame.moves() { wanted() } else { Vec::new() }.into_iter().peekable();
+            drive.reserve(rows * self.width());
+            for row in 0..rows {
+                self.step(channel, carry, inputs, row, &mut drive);
+                if wanted.next_if_eq(&row).is_some() {
+                    frame.add(self, carry, inputs, row);
+                }
+            }
+        }
+        (Array2::from_shape_vec((rows, self.width()), drive).expect("whole rows"), frame)
+    }
+
+    /// [`Transform::step`] for whole rows at once, unless a value is missing.
+    fn scale_all<T: Real>(&self, values: &[f64], isa: Isa) -> Option<Vec<T>> {
+        // The constants are repeated for some rows, so that the loop runs on vectors at any width.
+        let [offsets, gains] = [0, 1].map(|constant| {
+            let once: Vec<_> =
+                (0..self.inputs.len()).map(|column| self.scaling(column)[constant]).collect();
+            once.repeat(if self.inputs.len() < 256 { 64 } else { 1 })
+        });
+        let (mut scaled, mut is_complete) = (vec![T::zero(); values.len()], true);
+        isa.vectorize(
+            #[inline(always)]
+            || {
+                for (scaled, values) in
+                    scaled.chunks_mut(gains.len()).zip(values.chunks(gains.len()))
+                {
+                    for (((scaled, &value), &offset), &gain) in
+                        scaled.iter_mut().zip(values).zip(&offsets).zip(&gains)
+                    {
+                        *scaled = scale(value, offset, gain);
+                    }
+                    is_complete &= values.iter().fold(true, |fine, value| fine & !value.is_nan());
+                }
+            },
+        );
+        is_complete.then_some(scaled)
+    }
+}
