@@ -42,8 +42,12 @@ fn main() -> Result<()> {
 }
 
 fn load(path: &str) -> Result<Dataset> {
-    let file = Table::open(Path::new(path))?.dataset(&Selection::default(), Task::Regress.reading())?;
-    Ok(Dataset::from_chunks(&file.chunks().collect::<std::result::Result<Vec<_>, _>>()?, Task::Regress.reading())?)
+    let file =
+        Table::open(Path::new(path))?.dataset(&Selection::default(), Task::Regress.reading())?;
+    Ok(Dataset::from_chunks(
+        &file.chunks().collect::<std::result::Result<Vec<_>, _>>()?,
+        Task::Regress.reading(),
+    )?)
 }
 
 fn time(job: &str, spec: &Spec, training: &Dataset, test: &Dataset, repeats: u64) -> Result<Value> {

@@ -52,7 +52,8 @@ fn a_newer_format_is_refused() {
 #[test]
 fn arrays_that_disagree_with_the_spec_are_refused() {
     let sandbox = Sandbox::with_model();
-    let (provenance, arrays) = decode_arrays("model".as_ref(), sandbox.read("model.parquet"), &[Kind::Model]).unwrap();
+    let (provenance, arrays) =
+        decode_arrays("model".as_ref(), sandbox.read("model.parquet"), &[Kind::Model]).unwrap();
     type Change = fn(&mut NamedArray);
     let changes: [(Change, &str); 4] = [
         (|w| w.shape = vec![10, 40], "`w` of layer 1 has the shape [10, 40]"),
@@ -63,7 +64,7 @@ fn arrays_that_disagree_with_the_spec_are_refused() {
     for (change, cause) in changes {
         let mut arrays = arrays.clone();
         change(arrays.iter_mut().find(|array| array.name == "w").unwrap());
-sandbox.write("odd.parquet", encode_arrays(&provenance, &arrays).unwrap());
+        sandbox.write("odd.parquet", encode_arrays(&provenance, &arrays).unwrap());
         sandbox.refuses("sor predict odd.parquet test.parquet", 1, &["odd.parquet", cause]);
     }
 }

@@ -1,7 +1,10 @@
 //! End-to-end tests of the binary, the Makefile and the manual.
 
 mod faults;
+mod forecasts;
 mod formats;
+mod library;
+mod live;
 mod make;
 mod manual;
 mod pipeline;

@@ -139,3 +139,23 @@ fn every_spec_of_the_long_pipelines_is_valid() {
          make -n SOR=./program beyond > /dev/null",
     );
 }
+
+#[test]
+fn a_new_part_or_an_older_file_is_noticed_and_one_from_the_future_is_used() {
+    let (sandbox, own) =
+        (checkout(), "forecast FORECAST_TRAIN=parts FORECAST_TEST=parts FORECAST_OPTIONS=");
+    let part = |steps: usize, name: &str| {
+        format!(
+            "sor generate narma --steps {steps} -o new.parquet; touch -t 200001010000 new.parquet; mv new.parquet parts/a/{name}.parquet"
+        )
+    };
+    sandbox.run(&format!("mkdir -p parts/a; {}", part(200, "part-0")));
+    let all = rebuilt(&sandbox, own);
+    assert!(all.len() == 3 && rebuilt(&sandbox, own).is_empty());
+    for change in [part(210, "part-0"), part(220, "part-1")] {
+        sandbox.run(&change);
+        assert_eq!(rebuilt(&sandbox, own), all);
+    }
+    sandbox.run("touch -t 209901010000 parts");
+    assert_eq!(rebuilt(&sandbox, &format!("{own} RUN=env")), all);
+}

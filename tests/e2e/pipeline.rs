@@ -60,10 +60,13 @@ fn results_do_not_depend_on_how_the_data_is_read() {
 fn states_follow_from_the_stored_arrays() {
     let sandbox = Sandbox::with_model();
     sandbox.run("sor states model.parquet test.parquet -o states.parquet; sor predict model.parquet test.parquet -o predictions.parquet");
-    let arrays = sor_table::read_arrays(
-        &sor_table::Table::open(&sandbox.path("model.parquet"), None).unwrap(),
+    let arrays = sor_table::decode_arrays(
+        "model".as_ref(),
+        sandbox.read("model.parquet"),
+        &sor_store::KINDS,
     )
-    .unwrap();
+    .unwrap()
+    .1;
     let array = |name: &str| &arrays.iter().find(|array| array.name == name).unwrap().values;
     let inputs = ["u0", "u1", "u2"].map(|name| sandbox.numbers("test.parquet", name));
     let (unit, predicted) = (

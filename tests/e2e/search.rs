@@ -1,6 +1,6 @@
 //! Sweeps, shards and tuning.
 
-use sor_table::Cell;
+use sor_series::Cell;
 
 use crate::sandbox::Sandbox;
 
@@ -107,4 +107,30 @@ fn claims_get_the_verdicts_that_the_trials_warrant() {
     assert_eq!(verdicts, ["holds", "does not hold"]);
     let best = sandbox.run("sor report trials.parquet -o report.html");
     assert!(best.contains("on the grid's edge") && best.contains("units 90"), "{best}");
+}
+
+#[test]
+fn an_oversized_readout_fails_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.write("grid.toml", "[[layer]]\nkind = 'delay'\nlags = 60000\n[[layer]]\nkind = 'esn'\nunits = 5\nsource = 0\n[readout]\nlayers = ['all', 'top']\n");
+    sandbox.run("sor generate narma --steps 300 -o d.parquet; sor sweep d.parquet --spec grid.toml -o trials.parquet");
+    let errors = sandbox.numbers("trials.parquet", "train_nrmse");
+    assert!(errors[0].is_nan() && errors[1] < 1.0, "{errors:?}");
+}
+
+#[test]
+fn the_best_setting_is_never_chosen_by_two_kinds_of_error() {
+    let grid =
+        sor_search::Grid::new("g", "[[layer]]\nkind = 'esn'\nunits = [5, 9]".parse().unwrap())
+            .unwrap();
+    let trial = |units: usize, train: Option<f64>, validation: f64| {
+        let about = [("model", "g".into()), ("dataset", "d".into()), ("units", Cell::from(units))];
+        [
+            about.to_vec(),
+            vec![("train_nrmse", train.into()), ("validation_nrmse", validation.into())],
+        ]
+        .concat()
+    };
+    let trials = [trial(5, Some(0.1), 0.9), trial(9, None, 0.5)].into_iter().collect();
+    assert!(grid.at_best(&trials, "d").unwrap().spec(0).unwrap().to_toml().contains("units = 9"));
 }

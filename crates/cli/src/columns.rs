@@ -166,6 +166,12 @@ pub struct Columns {
 }
 
 impl Columns {
+    pub fn selection(&self) -> Selection {
+        let (inputs, targets, known) =
+            (self.input.clone(), self.target.clone(), self.known.clone());
+        Selection { inputs, targets, known, group: self.group.clone(), ..self.places.selection() }
+    }
+
     /// Opens `table` for learning, and says which columns were taken as what. `earlier` holds the
     /// roles of a reservoir that the data must fit.
     pub fn open(
@@ -175,15 +181,7 @@ impl Columns {
         earlier: Option<&Roles>,
         console: &Console,
     ) -> Result<Dataset> {
-        let (inputs, targets, known) =
-            (self.input.clone(), self.target.clone(), self.known.clone());
-        let mut selection = Selection {
-            inputs,
-            targets,
-            known,
-            group: self.group.clone(),
-            ..self.places.selection()
-        };
+        let mut selection = self.selection();
         earlier.iter().for_each(|roles| selection.inherit(roles, table));
         let dataset = table.dataset(&selection, reading)?;
         console.introduce(&dataset);

@@ -86,7 +86,7 @@ impl Console {
             .axis
             .iter()
             .filter(|axis| axis.is_dated())
-            .for_each(|axis| self.note(format_args!("{}: {axis}", dataset.name().display())));
+            .for_each(|axis| self.note(format_args!("{}: step: {axis}", dataset.name().display())));
         self.add_notes(dataset);
     }
 

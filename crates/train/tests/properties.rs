@@ -30,7 +30,12 @@ struct Case {
 fn cases() -> impl Strategy<Value = Case> {
     let layers = prop::collection::vec(prop::sample::select(&LAYERS[..]), 1..3);
     let lengths = prop::collection::vec(prop_oneof![4 => 20usize..90, 1 => 600usize..1500], 6..10);
-    (layers, prop::sample::select(vec![Task::Regress, Task::Detect, Task::Classify, Task::forecast(3)]), lengths, 0..1000u64)
+    (
+        layers,
+        prop::sample::select(vec![Task::Regress, Task::Detect, Task::Classify, Task::forecast(3)]),
+        lengths,
+        0..1000u64,
+    )
         .prop_map(|(layers, task, lengths, seed)| Case { layers, task, lengths, seed })
 }
 
@@ -67,16 +72,16 @@ impl Case {
     }
 
     fn train(&self, sequences: &[Chunk]) -> Model {
-        Problem::new(&chunks(sequences), self.task.clone()).unwrap().train(&self.spec(),
-            &Context::default(),
-        )
-        .unwrap()
-        .model
+        Problem::new(&chunks(sequences), self.task.clone())
+            .unwrap()
+            .train(&self.spec(), &Context::default())
+            .unwrap()
+            .model
     }
 }
 
 fn chunks(all: &[Chunk]) -> Dataset {
-Dataset::from_chunks(all, Reading::AS_STORED).unwrap()
+    Dataset::from_chunks(all, Reading::AS_STORED).unwrap()
 }
 
 fn outputs(model: &Model, sequences: &[Chunk]) -> Array2<f64> {
@@ -174,18 +179,13 @@ proptest! {
 
 /// The whole of a model that a user can see: its outputs, and its intervals.
 fn fingerprint(spec: &str) -> String {
-    let case = Case {
-        layers: Vec::new(),
-        task: Task::forecast(2),
-        lengths: vec![600],
-        seed: 1,
-    };
+    let case = Case { layers: Vec::new(), task: Task::forecast(2), lengths: vec![600], seed: 1 };
     let data = chunks(&case.sequences());
-    let model = Problem::new(&data, case.task).unwrap().train(&spec.parse().unwrap(),
-        &Context::default(),
-    )
-    .unwrap()
-    .model;
+    let model = Problem::new(&data, case.task)
+        .unwrap()
+        .train(&spec.parse().unwrap(), &Context::default())
+        .unwrap()
+        .model;
     let mut seen = String::new();
     let note = |predictions: Predictions| {
         seen += &format!("{:?}", predictions.columns(&data)?);
@@ -210,8 +210,8 @@ fn no_key_is_accepted_and_ignored() {
                 "average = true",
                 "relative = true",
                 "interval = 0.5",
-"loss = 'absolute'",
-"rows = 100",
+                "loss = 'absolute'",
+                "rows = 100",
                 "forgetting = 0.99",
             ],
         ),
@@ -313,9 +313,9 @@ fn diagnostics_tell_healthy_layers_from_sick_ones() {
         &Case { layers: Vec::new(), task: Task::Regress, lengths: vec![6000], seed: 1 }.sequences(),
     );
     let measure = |layer: &str, name: &str| {
-        let reservoir = Survey::new(&data).unwrap().pretrain(&format!("[[layer]]\n{layer}").parse().unwrap(),
-            &Context::default(),
-        );
+        let reservoir = Survey::new(&data)
+            .unwrap()
+            .pretrain(&format!("[[layer]]\n{layer}").parse().unwrap(), &Context::default());
         let records = diagnose(&reservoir.unwrap(), &data, &Context::default()).unwrap();
         records
             .get(

@@ -17,11 +17,11 @@ fn trained(data: &Dataset, task: Task, spec: &str) -> Trained {
 }
 
 fn arrays(inputs: Array2<f64>, targets: Array2<f64>) -> Dataset {
-Dataset::from_arrays(inputs, targets, Reading::AS_STORED).unwrap()
+    Dataset::from_arrays(inputs, targets, Reading::AS_STORED).unwrap()
 }
 
 fn chunks(all: &[Chunk]) -> Dataset {
-Dataset::from_chunks(all, Reading::AS_STORED).unwrap()
+    Dataset::from_chunks(all, Reading::AS_STORED).unwrap()
 }
 
 /// The outputs on `test` of a ridge regression with an unpenalized bias.
@@ -68,11 +68,9 @@ fn the_readout_solves_equation_7_with_more_rows_or_more_features() {
 #[test]
 fn validation_regularizes_noise_and_not_signal() {
     let x = noise(400, 60, "x");
-    let of = |y: Array2<f64>| {
-        trained(&arrays(x.clone(), y), Task::Regress, "precision = 'f64'")
-    };
+    let of = |y: Array2<f64>| trained(&arrays(x.clone(), y), Task::Regress, "precision = 'f64'");
     let (of_noise, of_signal) = (of(noise(400, 1, "y")), of(x.dot(&noise(60, 1, "w"))));
-let ridge = |fit: &Trained| fit.model.members[0].readout.spec.ridge.unwrap();
+    let ridge = |fit: &Trained| fit.model.members[0].readout.spec.ridge.unwrap();
     assert!(ridge(&of_noise) > 1e3 && (0.99..1.02).contains(&of_noise.loss()));
     assert!(ridge(&of_signal) < 1e-3 && of_signal.loss() < 1e-6);
 }
@@ -81,10 +79,7 @@ let ridge = |fit: &Trained| fit.model.members[0].readout.spec.ridge.unwrap();
 fn recursive_least_squares_without_forgetting_is_the_batch_fit() {
     let (x, y) = (noise(300, 6, "x"), noise(300, 2, "y"));
     let part = |rows: std::ops::Range<usize>| {
-        arrays(
-            x.slice(s![rows.clone(), ..]).to_owned(),
-            y.slice(s![rows, ..]).to_owned(),
-        )
+        arrays(x.slice(s![rows.clone(), ..]).to_owned(), y.slice(s![rows, ..]).to_owned())
     };
     let model = trained(
         &part(0..100),
@@ -104,10 +99,8 @@ fn recursive_least_squares_without_forgetting_is_the_batch_fit() {
 fn forgetting_follows_a_change_and_survives_a_still_input() {
     let mut x = noise(30_000, 2, "x");
     x.slice_mut(s![..20_000, ..]).fill(0.1);
-    let (before, after) = (
-        noise(500, 2, "before"),
-        arrays(x.clone(), x.dot(&ndarray::array![[-1.0], [3.0]])),
-    );
+    let (before, after) =
+        (noise(500, 2, "before"), arrays(x.clone(), x.dot(&ndarray::array![[-1.0], [3.0]])));
     let model = trained(
         &arrays(before.clone(), before.dot(&ndarray::array![[2.0], [1.0]])),
         Task::Regress,
@@ -127,10 +120,8 @@ fn a_forecast_continues_an_oscillation_far_past_its_horizon() {
     let wave = |n: usize, column: usize| {
         (0.3 * n as f64 + column as f64).sin() * (1.0 + 9.0 * column as f64) + 5.0
     };
-    let data = arrays(
-        Array2::from_shape_fn((1500, 2), |(n, c)| wave(n, c)),
-        Array2::zeros((1500, 0)),
-    );
+    let data =
+        arrays(Array2::from_shape_fn((1500, 2), |(n, c)| wave(n, c)), Array2::zeros((1500, 0)));
     for per_column in [false, true] {
         let spec = format!(
             "precision = 'f64'\nper_column = {per_column}\n[[layer]]\nkind = 'delay'\nlags = 5"
@@ -209,11 +200,11 @@ fn validation_neither_fits_nor_scores_the_gaps_between_folds() {
         (outputs - y.slice(s![held.clone(), ..])).pow2().sum()
     };
     let expected = (folds.iter().map(error).sum::<f64>() / 800.0 / y.var(0.0)).sqrt();
-    let (data, spec) = (
-        arrays(x.clone(), y.clone()),
-        PLAIN.replace("washout = 3", "").parse().unwrap(),
-    );
-    let found = Problem::new(&data, Task::Regress).unwrap().validate(&spec, None, &Context::default())
+    let (data, spec) =
+        (arrays(x.clone(), y.clone()), PLAIN.replace("washout = 3", "").parse().unwrap());
+    let found = Problem::new(&data, Task::Regress)
+        .unwrap()
+        .validate(&spec, None, &Context::default())
         .unwrap()
         .loss();
     assert!((found - expected).abs() < 1e-9, "{found} and {expected}");
@@ -221,13 +212,22 @@ fn validation_neither_fits_nor_scores_the_gaps_between_folds() {
 
 #[test]
 fn a_detector_finds_a_class_that_is_rare_and_lies_in_one_fold() {
-let spiked = |name: &str, at: usize| {
-let labels = Vec::from_iter((0..20_000).map(|n| if (at..at + 4).contains(&n) { "spike" } else { "calm" }));
-let x = noise(20_000, 1, name) + Array2::from_shape_fn((20_000, 1), |(n, _)| if labels[n] == "spike" { 4.0 } else { 0.0 });
-chunks(&[Chunk::new(0, 0, x, Array2::zeros((20_000, 0))).with_labels(labels)])
-};
-let model = trained(&spiked("x", 9000), Task::Detect, "").model;
-assert_eq!(model.score(&spiked("later", 1234), &Context::default()).unwrap().get(Metric::F1), 1.0);
+    let spiked = |name: &str, at: usize| {
+        let labels = Vec::from_iter(
+            (0..20_000).map(|n| if (at..at + 4).contains(&n) { "spike" } else { "calm" }),
+        );
+        let x = noise(20_000, 1, name)
+            + Array2::from_shape_fn(
+                (20_000, 1),
+                |(n, _)| if labels[n] == "spike" { 4.0 } else { 0.0 },
+            );
+        chunks(&[Chunk::new(0, 0, x, Array2::zeros((20_000, 0))).with_labels(labels)])
+    };
+    let model = trained(&spiked("x", 9000), Task::Detect, "").model;
+    assert_eq!(
+        model.score(&spiked("later", 1234), &Context::default()).unwrap().get(Metric::F1),
+        1.0
+    );
 }
 
 /// Leaving one out, and folds with more features or more rows, all separate slow from fast waves.
@@ -248,7 +248,11 @@ fn classifiers_learn_from_few_and_from_many_sequences() {
         chunks(&(0..count).map(wave).collect::<Vec<_>>())
     };
     for (count, units) in [(12, 8), (300, 100), (300, 8)] {
-        let fit = trained(&waves(count), Task::Classify, &format!("[[layer]]\nkind = 'esn'\nunits = {units}"));
+        let fit = trained(
+            &waves(count),
+            Task::Classify,
+            &format!("[[layer]]\nkind = 'esn'\nunits = {units}"),
+        );
         assert_eq!(
             (
                 fit.score(Metric::Accuracy),

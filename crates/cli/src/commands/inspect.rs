@@ -8,7 +8,7 @@ use sor_store::{KINDS, Stored};
 use sor_table::{Kind, Provenance, Table, Writer};
 use sor_train::diagnose;
 
-use crate::columns::Places;
+use crate::columns::Columns;
 use crate::console::Console;
 use crate::files::{Outputs, hashes};
 
@@ -28,7 +28,7 @@ pub struct Inspect {
     #[arg(short, long, value_name = "FILE", requires = "data")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    places: Places,
+    columns: Columns,
 }
 
 impl Inspect {
@@ -36,7 +36,7 @@ impl Inspect {
         if let Some(data) = &self.data {
             return self.diagnose(data, console);
         }
-        let table = self.places.table(std::slice::from_ref(&self.file), None)?;
+        let table = self.columns.places.table(std::slice::from_ref(&self.file), None)?;
         let provenance = table.provenance().cloned();
         if let Some(own) = &provenance {
             console.print(format_args!("{} file, written by sor {}\n", own.kind, own.program))?;
@@ -76,7 +76,7 @@ impl Inspect {
             .axis
             .iter()
             .filter(|axis| axis.is_dated())
-            .try_for_each(|axis| console.print(format_args!("{axis}\n")))?;
+            .try_for_each(|axis| console.print(format_args!("step: {axis}\n")))?;
         let Some(model) = stored.model() else {
             return console.print(format_args!("\n{}", stored.reservoir().spec.to_toml()));
         };
@@ -110,7 +110,7 @@ impl Inspect {
             .provenance()
             .map(|own| own.settings["generator"].clone())
             .filter(|settings| !settings.is_null());
-        let dataset = table.dataset(&self.places.selection(), Reading::AS_STORED)?;
+        let dataset = table.dataset(&self.columns.selection(), Reading::AS_STORED)?;
         dataset.chunks().try_for_each(|chunk| chunk.map(drop))?;
         let found = dataset.findings().cloned().unwrap_or_default();
         console.print(format_args!(
@@ -124,7 +124,7 @@ impl Inspect {
             .axis
             .iter()
             .filter(|axis| axis.is_dated())
-            .map(ToString::to_string)
+            .map(|axis| format!("step: {axis}"))
             .chain(dataset.notes.take())
             .try_for_each(|note| console.print(format_args!("{note}\n")))?;
         generator
@@ -142,8 +142,12 @@ impl Inspect {
             .as_ref()
             .map(|path| Outputs::apart_from([&self.file, data]).claim(path))
             .transpose()?;
-        let dataset =
-            self.places.open(std::slice::from_ref(data), &stored, Reading::AS_STORED, console)?;
+        let dataset = self.columns.places.open(
+            std::slice::from_ref(data),
+            &stored,
+            Reading::AS_STORED,
+            console,
+        )?;
         let diagnostics = diagnose(reservoir, &dataset, &console.context)?;
         if let Some(output) = output {
             let settings = json!({ "spec": reservoir.spec, "roles": dataset.roles() });

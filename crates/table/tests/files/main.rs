@@ -1,22 +1,36 @@
 //! Files as people save them give what a clean one gives, or an error that names the cause.
 
+mod series;
+mod time;
+mod values;
+
 use std::path::Path;
 
-use arrow_cast::display::array_value_to_string;
 use ndarray::{Array2, array};
 use proptest::prelude::*;
+use sor_series::{Chunk, Dataset, Findings, Reading, Result, Roles, Setting, Times};
 use sor_table::*;
 
 struct Read {
     roles: Roles,
     rows: Chunk,
     findings: Findings,
+    dataset: Dataset,
 }
 
 fn open(path: &Path, selection: &Selection) -> Result<Read> {
-    let dataset = Dataset::open(path, selection, Targets::AsStored)?;
+    let dataset = Table::open(path)?.dataset(selection, Reading::AS_STORED)?;
+    collect(dataset)
+}
+
+fn collect(dataset: Dataset) -> Result<Read> {
     let rows = Chunk::concat(&dataset.chunks().collect::<Result<Vec<_>>>()?);
-    Ok(Read { roles: dataset.roles().clone(), rows, findings: dataset.findings().unwrap().clone() })
+    Ok(Read {
+        roles: dataset.roles().clone(),
+        rows,
+        findings: dataset.findings().unwrap().clone(),
+        dataset,
+    })
 }
 
 fn read_as(name: &str, content: impl AsRef<[u8]>, selection: &Selection) -> Result<Read> {
@@ -35,8 +49,24 @@ fn assert_refused(name: &str, content: &str, cause: &str) {
     assert!(message.contains(name) && message.contains(cause), "{content:?} gave: {message}");
 }
 
+impl Read {
+    /// The times that follow the last.
+    fn future(&self, count: usize) -> Vec<String> {
+        let column = self.rows.time.as_ref().unwrap();
+        let (own, axis) = (Times::of(column), self.dataset.profile().axis.as_ref().unwrap());
+        times(&Times::to_array(
+            axis.after(*own.values.last().unwrap(), &own.zone).take(count),
+            column.data_type(),
+        ))
+    }
+
+    fn first_input(&self) -> String {
+        self.rows.inputs.column(0).iter().map(f64::to_string).collect::<Vec<_>>().join(" ")
+    }
+}
+
 fn times(times: &dyn arrow_array::Array) -> Vec<String> {
-    (0..times.len()).map(|row| array_value_to_string(times, row).unwrap()).collect()
+    (0..times.len()).map(|row| sor_series::Cell::of(times, row).to_string()).collect()
 }
 
 #[test]
@@ -67,7 +97,6 @@ fn every_spelling_of_one_table_reads_alike() {
             .replace("08:00:00", "8:00 AM")
             .replace("20:00:00", "8:00 PM"),
         clean.replace("2024-01-13", "13 Jan 2024").replace("2024-01-14", "14 JANUARY 2024"),
-        clean.replace(" 08:00:00", "T09:00:00+01:00").replace(" 20:00:00", "T20:00:00Z"),
         indexed(""),
         indexed(","),
         indexed("Unnamed: 0,"),
@@ -116,16 +145,16 @@ fn counters_identifiers_and_times_are_not_inputs() {
 }
 
 #[test]
-fn missing_inputs_carry_forward_within_a_sequence() {
+fn missing_values_stay_missing_and_are_counted() {
     let selection = Selection {
         targets: vec!["Y".into()],
-        sequence: Some("run".into()),
+        sequence: vec!["run".into()],
         ..Selection::default()
     };
     let found =
         read_as("a.csv", "run,x,y\na,4,1\na,NA,\na,,3\nb,nan,4\nb,2,5\n", &selection).unwrap();
     assert_eq!(found.rows.steps(), [0, 1, 2, 0, 1]);
-    assert_eq!(format!("{}", found.rows.inputs.t()), "[[4, 4, 4, NaN, 2]]");
+    assert_eq!(format!("{}", found.rows.inputs.t()), "[[4, NaN, NaN, NaN, 2]]");
     assert_eq!(
         (found.findings.missing_inputs, found.findings.missing_targets, found.findings.sequences),
         (3, 1, 2)
@@ -149,19 +178,7 @@ fn faults_are_named_with_their_line() {
     assert_refused("a.csv", "x,x\n1,2\n", "two columns named \"x\"");
     assert_refused("a.csv", "x,y\n", "no rows");
     assert_refused("a.csv", "x\ty\n1,200\t2\n3,400\t1\n", "decimal comma or a thousands separator");
-    assert_refused("a.csv", "day,x\n01/02/2024,5\n01/03/2024,2\n01/04/2024,3\n", "--dates");
-    assert_refused("a.csv", "sequence,x\n1,5\n2,2\n1,3\n", "line 4: sequence \"1\" resumes");
-    assert_refused(
-        "a.csv",
-        "day,x\n2024-01-04,5\n2024-01-03,2\n2024-01-02,3\n2024-01-01,3\n",
-        "oldest first",
-    );
-    assert_refused("a.csv", "Year,x\n2023,5\n2022,2\n2021,3\n2020,3\n", "oldest first");
-    assert_refused(
-        "a.csv",
-        "time,store,x\n1,7,5\n1,8,2\n2,7,3\n2,8,1\n3,7,4\n3,8,9\n",
-        "a row for each \"store\" at each time",
-    );
+    assert_refused("a.csv", "day,x\n01/02/2024,5\n01/03/2024,2\n01/04/2024,3\n", "day");
     assert_refused("a.parquet", "PAR1 and no more", "truncated");
     assert_refused(
         "a.ts",
@@ -193,19 +210,6 @@ fn long_files_keep_their_rows_and_lines() {
 }
 
 #[test]
-fn jumps_in_time_are_reported_with_their_line() {
-    let warnings =
-        read("t,x\n0,5\n1,2\n2,3\n3,3\n50,1\n51,1\n52,4\n53,0\n54,2\n55,7\n56,1\n55.5,2\n57,2\n")
-            .findings
-            .warnings;
-    assert!(
-        warnings[0].contains("line 13: time runs backwards")
-            && warnings[1].contains("line 6: time has a gap of 47"),
-        "{warnings:?}"
-    );
-}
-
-#[test]
 fn ts_files_have_sequences_of_any_length() {
     let found = read_as(
         "a.TS",
@@ -213,7 +217,7 @@ fn ts_files_have_sequences_of_any_length() {
         &Selection::default(),
     )
     .unwrap();
-    assert_eq!(found.rows.inputs, array![[1.0, 4.0], [2.0, 4.0], [3.0, 6.0], [7.0, 8.0]]);
+    assert_eq!(format!("{}", found.rows.inputs.t()), "[[1, 2, 3, 7],\n [4, NaN, 6, 8]]");
     assert_eq!(
         (found.rows.steps(), found.rows.label(2), found.rows.label(3)),
         (&[0, 1, 2, 0][..], Some("up"), Some("down"))
@@ -232,12 +236,11 @@ fn time_continues_by_its_usual_step() {
             ["2024-01-01 22:30", "2024-01-01 23:00", "2024-01-01 23:30"],
             ["2024-01-02T00:00:00", "2024-01-02T00:30:00"],
         ),
-        (["0.5", "1", "1.5"], ["2.0", "2.5"]),
+        (["0.5", "1", "1.5"], ["2", "2.5"]),
         (["20240128", "20240129", "20240130"], ["2024-01-31T00:00:00", "2024-02-01T00:00:00"]),
-        (["2023", "2023", "2024"], ["", ""]),
     ] {
-        let rows = read(format!("time,x\n{},4\n{},2\n{},3\n", past[0], past[1], past[2])).rows;
-        assert_eq!(times(&continue_times(&rows.time.unwrap(), 2)), future);
+        let rows = read(format!("time,x\n{},4\n{},2\n{},3\n", past[0], past[1], past[2]));
+        assert_eq!(rows.future(2), future);
     }
 }
 
@@ -247,13 +250,13 @@ fn calendars_are_read_as_people_keep_them() {
         .map(|n| format!("{}.01.2024;{:02}:00;{};{}\n", 13 + n / 24, n % 24, n % 24, n * n % 7));
     let hourly = read(format!("Date;Time;hour;x\n{}", rows.collect::<String>()));
     assert_eq!(hourly.roles.inputs, ["hour", "x"]);
-    assert_eq!(times(&continue_times(&hourly.rows.time.unwrap(), 1)), ["2024-01-15T12:00:00"]);
+    assert_eq!(hourly.future(1), ["2024-01-15T12:00:00"]);
 
     let weekdays = read(format!(
         "day,x\n{}",
         [5, 8, 9, 10, 11, 12].map(|day| format!("2024-01-{day:02},{}\n", day % 3)).concat()
     ));
-    assert_eq!(times(&continue_times(&weekdays.rows.time.unwrap(), 1)), ["2024-01-15T00:00:00"]);
+    assert_eq!(weekdays.future(1), ["2024-01-15T00:00:00"]);
 }
 
 #[test]
@@ -272,13 +275,13 @@ fn a_folder_of_parts_reads_in_numeric_order() {
         std::fs::create_dir(folder.path().join(format!("store={part}"))).unwrap();
         let output =
             Output::create(&folder.path().join(format!("store={part}/0.parquet"))).unwrap();
-        Dataset::from_arrays(array![[f64::from(part)]], Array2::zeros((1, 0)))
-            .import(output, drop)
-            .unwrap();
+        let mut writer = DatasetWriter::new(output, Roles::numbered(1, 0), None, Vec::new());
+        writer.write(&Chunk::new(0, 0, array![[f64::from(part)]], Array2::zeros((1, 0)))).unwrap();
+        writer.finish().unwrap();
     }
     std::fs::write(folder.path().join("_SUCCESS"), "").unwrap();
     let found =
-        open(folder.path(), &Selection { sequence: Some("store".into()), ..Selection::default() })
+        open(folder.path(), &Selection { sequence: vec!["store".into()], ..Selection::default() })
             .unwrap();
     assert_eq!(
         (found.rows.inputs.into_owned(), found.findings.sequences),
@@ -304,7 +307,7 @@ proptest! {
         ]),
     ) {
         match read_as(name, format!("{start}{text}"), &Selection::default()) {
-            Ok(found) => prop_assert_eq!(found.rows.inputs.nrows(), found.findings.rows),
+            Ok(found) => prop_assert_eq!(found.rows.recorded().rows(), found.findings.rows),
             Err(error) => prop_assert!(error.to_string().contains(name)),
         }
     }
