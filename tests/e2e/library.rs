@@ -153,7 +153,7 @@ fn a_forecaster_serves_new_series_of_any_size_and_keeps_counts_from_going_negati
             size * (20.0 + 0.1 * n as f64 + [3.0, 0.0, -4.0, 1.0][n % 4] + noise(500 * k + n))
         })
     };
-    let all = Vec::from_iter((0..40).map(|k| series(k, 30 + k)));
+    let all = Vec::from_iter((0..40).map(|k| series(k, 34 + k).slice_move(s![k % 4.., ..])));
     let model = Forecaster::new(4)
         .season(4)
         .quantiles(&[0.1, 0.9])

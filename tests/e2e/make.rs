@@ -131,9 +131,9 @@ fn each_tasks_pipeline_runs_and_help_lists_it() {
 #[test]
 fn every_spec_of_the_long_pipelines_is_valid() {
     checkout().run(
-        "sor generate narma --steps 700 -o small.parquet
+        "sor generate patterns --steps 700 -o small.parquet
          for spec in pipelines/beyond/grids/*.toml; do
-             sor sweep small.parquet --test small.parquet --spec $spec --horizon 1 --shard 1/99 -o trials.csv 2> said
+             sor sweep small.parquet --test small.parquet --spec $spec $(grep -q free_run $spec && echo --horizon 1) --shard 1/99 -o trials.csv 2> said
              test $(wc -l < trials.csv) -gt 1 && ! grep failed said || exit 1
          done
          make -n SOR=./program beyond > /dev/null",

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use sor_series::Records;
-use sor_table::Table;
+use sor_table::{ColumnType, Table};
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -48,7 +48,9 @@ impl Sandbox {
     }
 
     pub fn numbers(&self, name: &str, column: &str) -> Vec<f64> {
-        self.table(name).cells(column).map(|cell| cell.number().unwrap_or(f64::NAN)).collect()
+        let table = Table::open(&self.path(name)).unwrap();
+        let batches = table.read(&[(table.require(column).unwrap(), ColumnType::Number)]);
+        batches.flat_map(|batch| batch.unwrap().numbers(0).to_vec()).collect()
     }
 
     pub fn command(&self, script: &str) -> Command {

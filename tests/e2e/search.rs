@@ -112,8 +112,8 @@ fn claims_get_the_verdicts_that_the_trials_warrant() {
 #[test]
 fn an_oversized_readout_fails_alone() {
     let sandbox = Sandbox::new();
-    sandbox.write("grid.toml", "[[layer]]\nkind = 'delay'\nlags = 60000\n[[layer]]\nkind = 'esn'\nunits = 5\nsource = 0\n[readout]\nlayers = ['all', 'top']\n");
-    sandbox.run("sor generate narma --steps 300 -o d.parquet; sor sweep d.parquet --spec grid.toml -o trials.parquet");
+    sandbox.write("grid.toml", "[[layer]]\nkind = 'delay'\nlags = 9000\n[[layer]]\nkind = 'esn'\nunits = 5\nsource = 0\n[readout]\nlayers = ['all', 'top']\n");
+    sandbox.run("sor generate narma --steps 30000 -o d.parquet; sor sweep d.parquet --spec grid.toml -o trials.parquet");
     let errors = sandbox.numbers("trials.parquet", "train_nrmse");
     assert!(errors[0].is_nan() && errors[1] < 1.0, "{errors:?}");
 }

@@ -6,6 +6,8 @@ use sor_train::{Problem, Result, Trained};
 
 /// The votes that are given out.
 const VOTES: usize = 8;
+/// A loss within this share of the least is nearly as good.
+const NEAR: f64 = 0.02;
 
 /// Each result's share. All goes to the `winner` unless the task's models can be blended.
 pub(crate) fn weights(problem: &Problem, results: &[Result<Trained>], winner: usize) -> Vec<f64> {
@@ -19,13 +21,12 @@ pub(crate) fn weights(problem: &Problem, results: &[Result<Trained>], winner: us
         return votes;
     };
     // Held-out data is too short to rank models that are nearly as good, so each of those has a vote.
-    let (near, mut sum) =
-        (size(own.iter().copied()) * (1.0 + sor_train::x("NEAR", 0.05)), vec![0.0; own.len()]);
+    let (near, mut sum) = (size(own.iter().copied()) * (1.0 + NEAR), vec![0.0; own.len()]);
     let is_near = |&model: &usize| {
         errors[model].as_ref().is_some_and(|own| size(own.iter().copied()) <= near)
     };
     let mut due: Vec<usize> = (0..results.len()).filter(is_near).collect();
-    for _ in 0..due.len().max(sor_train::x("VOTES", VOTES as f64) as usize) {
+    for _ in 0..due.len().max(VOTES) {
         let with = |own: &Option<Vec<f32>>| {
             own.as_ref().map_or(f64::NAN, |own| size(own.iter().zip(&sum).map(|(a, b)| a + b)))
         };

@@ -40,7 +40,7 @@ pub struct Cursor {
     pub time: Option<f64>,
     /// The inputs and the targets whose last value was wild, once there has been a row.
     #[serde(skip)]
-    were_wild: [Option<Vec<usize>>; 2],
+    were_far: [Option<Vec<usize>>; 2],
     #[serde(skip)]
     heard: usize,
 }
@@ -103,15 +103,15 @@ impl Cleaner {
             let mut advance = || {
                 let columns = [&mut rows.inputs, &mut rows.targets].into_iter().enumerate();
                 for (side, values) in columns {
-                    let (sieve, were_wild) = (&self.sieves[side], &mut cursor.were_wild[side]);
+                    let (sieve, were_far) = (&self.sieves[side], &mut cursor.were_far[side]);
                     if passes[side] {
-                        *were_wild = Some(Vec::new());
+                        *were_far = Some(Vec::new());
                     } else {
                         let place = (run.clone(), &rows.origin);
                         sieve.sift(
                             values.as_slice_mut().expect("row-major"),
                             place,
-                            were_wild,
+                            were_far,
                             &mut self.findings,
                         )?;
                     }

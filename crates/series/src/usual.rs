@@ -115,22 +115,23 @@ impl Sieve {
         })
     }
 
-    /// Treats the codes and wild values in `rows` of one sequence. `were_wild` lists the columns
-    /// whose last value was wild: one that follows another is a change of level, and stays.
+    /// Treats the codes and wild values in `rows` of one sequence. `were_far` lists the columns
+    /// whose last value was far out: a wild one that follows is a level of its own, and stays.
     pub fn sift(
         &self,
         values: &mut [f64],
         (rows, origin): (std::ops::Range<usize>, &Origin),
-        were_wild: &mut Option<Vec<usize>>,
+        were_far: &mut Option<Vec<usize>>,
         findings: &mut Findings,
     ) -> Result<()> {
         let (width, [lows, highs]) = (self.usual.len(), &self.bounds);
         for row in rows.clone() {
-            let mut are_wild = Vec::new();
+            let mut are_far = Vec::new();
             for (column, usual) in self.usual.iter().enumerate() {
                 let (at, name) = (row * width + column, || quoted(&self.names[column]));
                 let value = values[at];
-                if !(value < lows[column] || value > highs[column]) {
+                let is_far = |value: f64| value < lows[column] || value > highs[column];
+                if !is_far(value) {
                     continue;
                 }
                 check_size(value, &self.names[column]).map_err(|cause| origin.error(row, cause))?;
@@ -141,11 +142,13 @@ impl Sieve {
                 if is_code(value) {
                     findings.note(Oddity::Code, far);
                     values[at] = f64::NAN;
-                } else if usual.is_wild(value) {
-                    are_wild.push(column);
-                    let is_alone = match were_wild {
+                    continue;
+                }
+                are_far.push(column);
+                if usual.is_wild(value) {
+                    let is_alone = match were_far {
                         Some(columns) => !columns.contains(&column),
-                        None => row + 1 < rows.end && !usual.is_wild(values[at + width]),
+                        None => row + 1 < rows.end && !is_far(values[at + width]),
                     };
                     let [low, high] = usual.widened(2.0);
                     match self.wild {
@@ -161,7 +164,7 @@ impl Sieve {
                     }
                 }
             }
-            *were_wild = Some(are_wild);
+            *were_far = Some(are_far);
         }
         Ok(())
     }
@@ -171,7 +174,7 @@ impl Sieve {
 #[derive(Clone)]
 pub struct RowCleaner {
     sieve: std::sync::Arc<Sieve>,
-    were_wild: Option<Vec<usize>>,
+    were_far: Option<Vec<usize>>,
 }
 
 impl RowCleaner {
@@ -179,19 +182,19 @@ impl RowCleaner {
     pub fn new(names: &[String], usual: &[Usual], wild: Wild) -> Self {
         let usual =
             Vec::from_iter((0..names.len()).map(|c| usual.get(c).copied().unwrap_or_default()));
-        Self { sieve: Sieve::new(names, &usual, wild).into(), were_wild: None }
+        Self { sieve: Sieve::new(names, &usual, wild).into(), were_far: None }
     }
 
     /// Cleans `row`, which is number `step` of its sequence.
     #[inline]
     pub fn clean(&mut self, row: &mut [f64], step: usize) -> Result<()> {
         if self.sieve.passes(row) {
-            self.were_wild = Some(Vec::new());
+            self.were_far = Some(Vec::new());
             return Ok(());
         }
-        self.were_wild.take_if(|_| step == 0);
+        self.were_far.take_if(|_| step == 0);
         let origin = Origin::After(Path::new("data").into(), step);
-        self.sieve.sift(row, (0..1, &origin), &mut self.were_wild, &mut Findings::default())
+        self.sieve.sift(row, (0..1, &origin), &mut self.were_far, &mut Findings::default())
     }
 }
 

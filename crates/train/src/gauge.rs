@@ -17,6 +17,8 @@ pub(crate) struct Gauge {
     /// For each lag, the changes that those means are of.
     counts: [usize; 3],
     least: f64,
+    /// The mean value over the recent past.
+    level: f64,
 }
 
 /// A gauge's reading at one step.
@@ -25,6 +27,8 @@ pub(crate) struct Gauged {
     /// The values seen so far.
     pub count: usize,
     pub last: f64,
+    /// The mean of the values that the spreads mostly come from.
+    pub level: f64,
     /// The mean absolute error of the seasonal naive forecast so far, which MASE divides by.
     pub scale: f64,
     /// The usual change over one step or season, whichever is less, and over the horizon.
@@ -42,12 +46,13 @@ impl Gauge {
             changes: [[0.0; 2]; 3],
             counts: [0; 3],
             least: 0.0,
+            level: 0.0,
         }
     }
 
     pub fn restart(&mut self) {
         self.values.clear();
-        (self.changes, self.counts, self.least) = ([[0.0; 2]; 3], [0; 3], 0.0);
+        (self.changes, self.counts, self.least, self.level) = Default::default();
     }
 
     #[inline]
@@ -62,6 +67,7 @@ impl Gauge {
         self.values.push(value);
         self.least = self.least.min(value);
         let rate = (self.lags[2].max(self.season).max(8) as f64 * 2.0).recip();
+        leak(&mut self.level, value, rate, self.counts[0] + 1 + usize::from(seen > 0));
         for ((lag, [recent, whole]), count) in
             self.lags.iter().zip(&mut self.changes).zip(&mut self.counts)
         {
@@ -92,6 +98,7 @@ impl Gauge {
             count: self.values.count(),
             last: if self.values.count() > 0 { self.values.back(0) } else { f64::NAN },
             scale: self.changes[usize::from(self.counts[1] > 0)][1],
+            level: self.level,
             spreads: [near, far],
             was_never_negative: self.least >= 0.0,
         }
@@ -100,7 +107,7 @@ impl Gauge {
     pub fn each_number(&mut self, visit: &mut dyn FnMut(&mut f64)) {
         self.values.each_number(visit);
         self.counts.iter_mut().for_each(|count| each_count(count, visit));
-        self.changes.iter_mut().flatten().chain([&mut self.least]).for_each(visit);
+        self.changes.iter_mut().flatten().chain([&mut self.least, &mut self.level]).for_each(visit);
     }
 }
 

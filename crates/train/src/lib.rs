@@ -79,16 +79,3 @@ pub mod parts {
     pub use crate::task::{Head, Intervals};
     pub use crate::transform::{History, Transform};
 }
-
-/// TEMPORARY
-pub fn x(name: &str, default: f64) -> f64 {
-    static ALL: std::sync::OnceLock<Vec<(String, f64)>> = std::sync::OnceLock::new();
-    ALL.get_or_init(|| {
-        std::env::vars()
-            .filter_map(|(k, v)| Some((k.strip_prefix("X_")?.to_owned(), v.parse().ok()?)))
-            .collect()
-    })
-    .iter()
-    .find(|(k, _)| k == name)
-    .map_or(default, |p| p.1)
-}

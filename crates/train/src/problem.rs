@@ -152,7 +152,7 @@ impl<'a> Problem<'a> {
             0
         } else if spec.history.is_some() {
             // Short series are forecast too, so their first rows are learned from.
-            (self.survey.median_length() / 4).clamp(1, crate::x("WASH", 3.0) as usize)
+            (self.survey.median_length() / 4).clamp(1, 3)
         } else {
             let settling = if remembers { (usable / 5).min(100) } else { 0 };
             settling.max(spec.expanded().map(span).sum::<usize>().min(usable / 2))

@@ -125,6 +125,7 @@ fn columns_without_a_header_are_numbered() {
         (spaced.roles.inputs, spaced.rows.inputs.into_owned()),
         (vec!["c1".into(), "c2".into()], array![[1.5, 7.0], [-2.0, 300.0]])
     );
+    assert_eq!(read("1 2 2001\n4 11 2003\n2 5 1999\n").rows.inputs.dim(), (3, 3));
     assert_eq!(read("level\n3,5\n2,25\n2,75\n").rows.inputs, array![[3.5], [2.25], [2.75]]);
 }
 
@@ -186,7 +187,11 @@ fn faults_are_named_with_their_line() {
         "line 4: column \"c1\" holds \"x\"",
     );
     assert_refused("a.ts", "@classLabel true a b\r@data\r\r1,2:a\r1,x:b\r", "line 5: column");
-    assert_refused("a.ts", "@classLabel true a b\n@data\n1,2:3,4:a\n1,2:3,4\n", "line 4: has 2");
+    assert_refused(
+        "a.ts",
+        "@classLabel true a b\n@data\n1,2:3,4:a\n1,2:3,4\n",
+        "line 4: has the label",
+    );
 }
 
 /// Many stretches and batches, with line ends within quotes and a long run of comments.
@@ -204,7 +209,10 @@ fn long_files_keep_their_rows_and_lines() {
         let text = text.replace('\n', ending);
         let found = read(&text).rows.inputs;
         assert!(found.iter().copied().eq((0..90_000u64).map(|n| (n * n % 1009) as f64)));
-        let error = read_as("a.csv", text + "oops,a,b", &Selection::default()).err().unwrap();
+        let error =
+            read_as("a.csv", text + &format!("oops,a,b{ending}1,a,b"), &Selection::default())
+                .err()
+                .unwrap();
         assert!(error.to_string().contains("line 280002: column \"x\""), "{error}");
     }
 }

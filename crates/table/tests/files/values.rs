@@ -60,7 +60,7 @@ fn codes_are_missing_and_a_wild_value_is_treated_as_the_task_needs() {
         [40, 41, 90, 150].iter().all(|&n| dropped[[n, 0]].is_nan())
             && dropped.iter().filter(|v| v.is_nan()).count() == 4
     );
-    assert!(clipped[[40, 0]].is_nan() && (30.0..1000.0).contains(&clipped[[150, 0]]));
+    assert!(clipped[[40, 0]].is_nan() && (24.0..100.0).contains(&clipped[[150, 0]]));
 }
 
 #[test]

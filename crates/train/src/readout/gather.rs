@@ -19,7 +19,7 @@ use crate::windows::{Window, Windows};
 use crate::{Error, Result, Survey};
 
 /// The rows of a sample unless the spec says how many, and the most values that it then holds.
-const SAMPLED_ROWS: usize = 24_000;
+const SAMPLED_ROWS: usize = 16_000;
 const SAMPLED_VALUES: usize = 1 << 25;
 
 pub(super) enum Gathered {
@@ -190,8 +190,7 @@ pub(super) fn gather<T: Real>(
         .iter()
         .map(|share| groups(share).iter().sum::<usize>() + share.outputs.len())
         .fold(1, usize::max);
-    let most = job.spec.rows.or(holds_rows
-        .then(|| (crate::x("ROWS", SAMPLED_ROWS as f64) as usize).min(SAMPLED_VALUES / widest)));
+    let most = job.spec.rows.or(holds_rows.then(|| SAMPLED_ROWS.min(SAMPLED_VALUES / widest)));
     let sampled = most.map(|most| {
         // The rows that lack targets are drawn too, and count for nothing.
         let most = most as f64 * survey.rows() as f64 / survey.labelled_rows() as f64;

@@ -20,20 +20,19 @@ use rayon::prelude::*;
 use super::ridge::Solution;
 use crate::spec::Loss;
 use crate::split::Fold;
-use crate::x;
 
 /// Rows that are multiplied in `f32` before their sums go on in `f64`, and that one thread takes.
 const BLOCK: usize = 256;
 const TASK: usize = 8 * BLOCK;
 /// A row whose features are over this many times the usual size is weighted down to that.
-const LEVERAGE: f32 = 3.0;
+const LEVERAGE: f32 = 2.0;
 /// The ridges that are tried: powers of ten, times the rows and the features' variance.
 const DECADES: Range<f64> = -5.0..3.0;
 /// The held-out rows of each bucket that the ridges are chosen on.
 const JUDGED_ROWS: usize = 3000;
 /// δ over the mean absolute residual, step by step: far from the fit, and then near it.
 const APPROACH: [f32; 3] = [f32::INFINITY, 2.0, 1.2];
-const REFINEMENT: [f32; 7] = [0.8, 0.5, 0.35, 0.25, 0.2, 0.2, 0.2];
+const REFINEMENT: [f32; 5] = [0.8, 0.5, 0.3, 0.2, 0.2];
 
 /// Rows of one bucket of the folds.
 #[derive(Clone, Default)]
@@ -97,8 +96,7 @@ impl Sample {
         let most = if sizes.is_empty() {
             0.0
         } else {
-            x("LEV", LEVERAGE.into()) as f32
-                * *sizes.clone().select_nth_unstable_by(middle, f32::total_cmp).1
+            LEVERAGE * *sizes.clone().select_nth_unstable_by(middle, f32::total_cmp).1
         };
         sizes
             .iter_mut()
@@ -157,7 +155,7 @@ impl Sample {
         let schedule = |own: &'static [f32]| {
             own.iter().map(move |&width| if loss == Loss::Squared { f32::INFINITY } else { width })
         };
-        let mut decades = vec![x("START", -1.5); self.groups.len()];
+        let mut decades = vec![-1.5; self.groups.len()];
         let start = |fold: &Fold| {
             let mut fit = Fit::new(Rows { sample: self, buckets: fitted(fold), edge: fold.edge });
             fit.descend(&fit.ridges(ridge, &decades), schedule(&APPROACH[..2])).map(|()| fit)
@@ -169,7 +167,7 @@ impl Sample {
         let refine = |fit: &mut Fit| {
             fit.descend(
                 &fit.ridges(ridge, &decades),
-                schedule(&APPROACH[2..]).chain(schedule(&REFINEMENT[..x("FOLDIT", 3.0) as usize])),
+                schedule(&APPROACH[2..]).chain(schedule(&REFINEMENT[..2])),
             )
         };
         fits.par_iter_mut().map(refine).collect::<Option<()>>()?;
@@ -179,10 +177,7 @@ impl Sample {
             Some(last) => (whole.weights, whole.sizes) = (last.weights.clone(), last.sizes.clone()),
             None => whole.descend(&ridges, schedule(&APPROACH[..2]))?,
         }
-        whole.descend(
-            &ridges,
-            schedule(&APPROACH[2..]).chain(schedule(&REFINEMENT[..x("IT", 6.0) as usize])),
-        )?;
+        whole.descend(&ridges, schedule(&APPROACH[2..]).chain(schedule(&REFINEMENT)))?;
         let (weights, fold_weights) = (
             self.uncentred(whole.weights),
             fits.into_iter().map(|fit| self.uncentred(fit.weights)).collect(),
@@ -199,7 +194,7 @@ impl Sample {
     /// The decade of each group's ridge, found one group at a time. The residuals of the `fits` are
     /// clipped once, and every ridge is tried on the targets that this leaves.
     fn choose(&self, fits: &[Fit], folds: &[Fold], mut decades: Vec<f64>, loss: Loss) -> Vec<f64> {
-        let width = if loss == Loss::Squared { f32::INFINITY } else { x("PILOT", 2.0) as f32 };
+        let width = if loss == Loss::Squared { f32::INFINITY } else { 2.0 };
         let cross = |fit: &Fit| {
             let (pull, whole) = (
                 fit.pull(width),
@@ -235,20 +230,11 @@ impl Sample {
                     let mut tried = decades.clone();
                     tried[group] += step;
                     // A smaller ridge must earn its keep.
-                    match error(&tried) {
-                        error
-                            if error
-                                < least
-                                    * if step < 0.0 {
-                                        1.0 - x("TIE", 0.001)
-                                    } else {
-                                        1.0 - 1e-5
-                                    } =>
-                        {
-                            (least, decades) = (error, tried)
-                        }
-                        _ => break,
+                    let (error, needed) = (error(&tried), if step < 0.0 { 1e-3 } else { 1e-5 });
+                    if error.is_nan() || error >= least * (1.0 - needed) {
+                        break;
                     }
+                    (least, decades) = (error, tried);
                 }
                 if decades[group] != first {
                     break;
@@ -376,7 +362,7 @@ impl<'a> Fit<'a> {
             ridges.resize(features.end, ridge);
         }
         // Even the bias has a little, or a few rows would pass their drift on as a law.
-        ridges.push(x("BIAS", 10.0));
+        ridges.push(10.0);
         ridges
     }
 
@@ -394,7 +380,7 @@ impl<'a> Fit<'a> {
             for (output, [size, within, known]) in sums.into_iter().enumerate() {
                 // Past twice the plain step, the directions in which all residuals are small would swing.
                 let share = f64::from(within / rows).max(0.05);
-                let step = share.recip().min(x("STEP", 1.9));
+                let step = share.recip().min(1.9);
                 let each = gradient
                     .col_as_slice_mut(output)
                     .iter_mut()

@@ -84,13 +84,15 @@ pub struct HistorySpec {
     pub log: bool,
     /// Whether to take each series' seasonal pattern out, and add it to the forecast.
     pub adjust: bool,
+    /// Start from a level that is smoothed as far as suits each series, and read its slope.
+    pub smooth: bool,
     /// Whether to read the time of day, of the week and of the year.
     pub calendar: bool,
 }
 
 impl Default for HistorySpec {
     fn default() -> Self {
-        Self { lags: None, log: false, adjust: false, calendar: true }
+        Self { lags: None, log: false, adjust: false, smooth: false, calendar: true }
     }
 }
 

@@ -34,6 +34,8 @@ pub struct History {
     knees: Option<Vec<f64>>,
     /// Whether each series' seasonal pattern is taken out, and added to the forecast.
     pub(super) adjust: bool,
+    /// Whether forecasts start from a smoothed level, and the readout reads the slope.
+    pub(super) smooth: bool,
     /// The calendar's periods in microseconds, each with a number of harmonics.
     pub(super) cycles: Vec<(f64, usize)>,
     pub(super) others: Vec<Other>,
@@ -90,7 +92,7 @@ impl History {
             // Values that come down to zero would be torn apart by a logarithm all the way.
             let (share, times) = match survey.inputs[input].least {
                 least if least > 0.0 => (0.0, 0.25),
-                0.0 => (crate::x("KZ", 0.1), 1.0),
+                0.0 => (0.1, 1.0),
                 _ => (0.5, 1.0),
             };
             let rank = (share * sizes.len() as f64) as usize;
@@ -105,6 +107,7 @@ impl History {
             seasons: seasons.clone(),
             knees: spec.log.then(|| (0..roles.inputs.len()).map(knee).collect()),
             adjust: spec.adjust && !seasons.is_empty(),
+            smooth: spec.smooth,
             cycles: if spec.calendar { cycles(survey) } else { Vec::new() },
             others: known.iter().copied().chain(unknown.take(MOST_OTHERS)).map(other).collect(),
             lead: *horizon,
@@ -164,7 +167,11 @@ impl History {
         let future =
             |other: &Other| if other.is_known { horizon + self.seasonal_span(horizon) } else { 0 };
         [
-            self.lags + 2 + self.seasons.iter().map(span).sum::<usize>() + pattern,
+            self.lags
+                + 2
+                + usize::from(self.smooth)
+                + self.seasons.iter().map(span).sum::<usize>()
+                + pattern,
             self.others.iter().map(|other| self.past_of(other) + future(other)).sum(),
             self.cycles.iter().map(|(_, harmonics)| 2 * harmonics).sum(),
         ]

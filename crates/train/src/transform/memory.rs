@@ -5,6 +5,7 @@ use std::f64::consts::TAU;
 use super::Inputs;
 use super::history::{History, LONGEST_SPAN, warp};
 use super::season::Season;
+use super::trend::Trend;
 use crate::ring::{Ring, each_count, leak};
 
 /// The share of the scale that is the whole past's. The rest is the recent past's.
@@ -23,6 +24,7 @@ pub(crate) struct Memory {
     /// The mean absolute change of `adjusted` over the recent past, and over all of it.
     changes: [f64; 2],
     changes_seen: usize,
+    trend: Trend,
     seasons: Vec<Season>,
     /// Each other input, and its mean so far.
     others: Vec<(Ring, f64)>,
@@ -44,6 +46,7 @@ impl Memory {
             levels: [0.0; 3],
             changes: [0.0; 2],
             changes_seen: 0,
+            trend: Trend::default(),
             seasons: history.seasons.iter().map(|&period| Season::new(period)).collect(),
             others: history.others.iter().map(other).collect(),
         }
@@ -52,7 +55,7 @@ impl Memory {
     fn restart(&mut self) {
         self.values.clear();
         self.adjusted.clear();
-        (self.levels, self.changes, self.changes_seen) = Default::default();
+        (self.levels, self.changes, self.changes_seen, self.trend) = Default::default();
         self.seasons.iter_mut().for_each(Season::restart);
         self.others.iter_mut().for_each(|(values, _)| values.clear());
     }
@@ -99,6 +102,9 @@ impl Memory {
         }
         let adjusted = value - self.pattern(history, 0);
         self.adjusted.push(adjusted);
+        if history.smooth {
+            self.trend.push(adjusted);
+        }
         leak(&mut self.levels[1], adjusted, fast, count);
         leak(&mut self.levels[2], adjusted, 0.25 / long.max(3) as f64, count);
         if is_known && seen > 0 {
@@ -177,6 +183,7 @@ impl Memory {
         // With its season still in it, the last value says more of the phase than of the level.
         let level = match count {
             0 => usual,
+            _ if history.smooth && (history.adjust || short == 1) => self.trend.level(),
             _ if history.adjust || short == 1 => self.values.back(0) - self.pattern(history, 0),
             _ => self.levels[0],
         };
@@ -198,6 +205,9 @@ impl Memory {
             give(self.values.back(lag) - pattern[phase] - level);
         }
         self.levels[1..].iter().for_each(|mean| give(mean - level));
+        if history.smooth {
+            give(horizon.min(history.lags) as f64 * self.trend.slope());
+        }
         for season in &self.seasons {
             for ahead in 0..horizon.min(season.period).min(LONGEST_SPAN) {
                 let phase = (count + ahead) % season.period;
@@ -249,6 +259,7 @@ impl Memory {
     pub fn each_number(&mut self, visit: &mut dyn FnMut(&mut f64)) {
         self.values.each_number(visit);
         self.adjusted.each_number(visit);
+        self.trend.each_number(visit);
         each_count(&mut self.changes_seen, visit);
         self.seasons.iter_mut().for_each(|season| season.each_number(visit));
         for (values, mean) in &mut self.others {

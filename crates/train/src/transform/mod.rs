@@ -4,6 +4,7 @@ mod frame;
 mod history;
 mod memory;
 mod season;
+mod trend;
 
 use std::ops::Range;
 

@@ -3,7 +3,7 @@
 use crate::ring::{Ring, leak};
 
 /// How much of its weight a cycle keeps in the pattern, when the next has come.
-const KEPT: f64 = 0.88;
+const KEPT: f64 = 0.8;
 /// The rate at which the profile follows the latest cycles.
 const PROFILE_RATE: f64 = 0.2;
 /// A pattern is taken out only as far as its variance exceeds this many times its noise.
@@ -59,7 +59,7 @@ impl Season {
         if count >= period | 1 {
             let value = values.back(period / 2) - (self.window + ends) / period as f64;
             // A short season within a long one has more cycles to remember.
-            let kept = 1.0 - (1.0 - crate::x("KEPT", KEPT)) * period as f64 / longest as f64;
+            let kept = 1.0 - (1.0 - KEPT) * period as f64 / longest as f64;
             let [weight, squared, sum, squares] = &mut self.sums[(count - 1 - period / 2) % period];
             (*weight, *squared) = (kept * *weight + 1.0, kept * kept * *squared + 1.0);
             (*sum, *squares) = (kept * *sum + value, kept * *squares + value * value);
@@ -83,9 +83,7 @@ impl Season {
         }
         let period = self.period as f64;
         let (mean, noise) = (mean / period, unexplained.max(0.0) / freedom * shrinkage / period);
-        let share = 1.0
-            - crate::x("CAUTION", CAUTION) * noise * (period - 1.0)
-                / (squares - period * mean * mean);
+        let share = 1.0 - CAUTION * noise * (period - 1.0) / (squares - period * mean * mean);
         let is_sure = share > 0.0 && share <= 1.0 && freedom > 0.25 * period;
         for (phase, own) in self.pattern.iter_mut().enumerate() {
             *own = below(phase) + if is_sure { share * (*own - mean) } else { 0.0 };

@@ -143,6 +143,13 @@ impl DateForm {
     fn day(&self, date: &str) -> Option<NaiveDate> {
         let date =
             date.strip_suffix('t').filter(|rest| rest.ends_with(char::is_numeric)).unwrap_or(date);
+        // Numbers with only spaces between them are columns.
+        let words = Vec::from_iter(date.split_whitespace());
+        let are_apart =
+            |[a, b]: &[&str; 2]| a.ends_with(char::is_numeric) && b.starts_with(char::is_numeric);
+        if !date.contains(char::is_alphabetic) && words.array_windows().any(are_apart) {
+            return None;
+        }
         let abbreviates = |word: &str, name: &&str| word.len() >= 3 && name.starts_with(word);
         let (mut named_month, mut part, mut numbers) = (None, None, Vec::new());
         let runs = date.as_bytes().chunk_by(|a, b| {

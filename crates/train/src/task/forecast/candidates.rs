@@ -5,7 +5,6 @@ use crate::encoding::Encoding;
 use crate::spec::{EsnSpec, Fields, HistorySpec, LayerKind, LayerSpec, Loss, ReadoutSpec};
 use crate::task::sizes::{Sizes, on_input, stack};
 use crate::transform::deviation_within;
-use crate::x;
 
 /// The rows that a model on one shared scale is fitted to, and the most columns that it reads at once.
 const MOST_ROWS: usize = 100_000;
@@ -30,40 +29,37 @@ pub(super) fn all(problem: &Problem) -> Vec<(&'static str, usize, Fields)> {
     };
     let (sizes, roles) = (Sizes::of(problem), problem.dataset().roles());
     let slowest = (*horizon).max(seasons.first().map_or(1, |season| *season)).max(4) as f64;
-    let units = (sizes.labelled * inputs.len() / 40).clamp(8, x("UNITS", 32.0) as usize);
+    let units = (sizes.labelled * inputs.len() / 40).clamp(8, 32);
     let esn = EsnSpec {
         leak: 1.0,
         leak_spread: slowest,
-        input_scaling: x("GAIN", 0.5),
+        input_scaling: 0.6,
         bias_scaling: Some(1.0),
-        spectral_radius: x("RHO", 0.85),
+        spectral_radius: 0.85,
         connectivity: 0.1,
         units,
         ..EsnSpec::default()
     };
     let on_history = |layers: Vec<LayerSpec>, adjust: bool| Fields {
-        history: Some(HistorySpec { log: adjust, adjust, ..HistorySpec::default() }),
-        readout: ReadoutSpec {
-            loss: if x("L2", 0.0) > 0.0 { Loss::Squared } else { Loss::Absolute },
-            input: false,
-            ..ReadoutSpec::default()
-        },
+        history: Some(HistorySpec {
+            log: adjust,
+            adjust,
+            smooth: adjust,
+            ..HistorySpec::default()
+        }),
+        readout: ReadoutSpec { loss: Loss::Absolute, input: false, ..ReadoutSpec::default() },
         ..stack(layers)
     };
-    let bank = || vec![on_input(LayerKind::Esn(esn), x("COPIES", 8.0) as usize)];
+    let bank = || vec![on_input(LayerKind::Esn(esn), 8)];
     let mut all = vec![
         ("linear on history", 0, on_history(Vec::new(), false)),
         ("esn on history", 1, on_history(bank(), false)),
         ("esn on adjusted logs", 1, on_history(bank(), true)),
     ];
-    if x("LINLOG", 0.0) > 0.0 {
-        all.push(("linear on adjusted logs", 0, on_history(Vec::new(), true)));
-    }
     // A system whose behaviour depends on where it is must be seen as it is.
     if roles.known.is_empty()
         && sizes.length >= 100.max(8 * horizon)
         && share_a_level(problem, inputs)
-        && x("LEVELS", 1.0) > 0.0
     {
         all.extend(on_levels(problem, sizes, *horizon, inputs.len()));
     }

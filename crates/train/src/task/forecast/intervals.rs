@@ -86,6 +86,13 @@ impl Habits {
         }
     }
 
+    /// How much the spread grows where a series that is never negative is forecast above its level.
+    fn swell(gauged: &Gauged, forecast: f64) -> f64 {
+        let (cushion, is_sized) =
+            (gauged.spreads[1], gauged.was_never_negative && gauged.spreads[1] > 0.0);
+        if is_sized { (forecast.max(0.0) + cushion) / (gauged.level + cushion) } else { 1.0 }
+    }
+
     /// Writes the spread at each step of a horizon, whose places between near and far are `along`.
     fn spreads(&self, gauged: &Gauged, is_settled: bool, along: &[f64], out: &mut Vec<f64>) {
         let usual = self.spread[0] + self.spread[1] * gauged.last.abs().max(0.0);
@@ -96,10 +103,8 @@ impl Habits {
             }
         };
         // A short past has shown little of what the series can do.
-        let (near, growth) = (
-            near * (1.0 + crate::x("SHORT", 4.0) / gauged.count.max(1) as f64),
-            (far / near).ln().max(0.0),
-        );
+        let (near, growth) =
+            (near * (1.0 + 4.0 / gauged.count.max(1) as f64), (far / near).ln().max(0.0));
         out.clear();
         out.extend(along.iter().map(|along| near * (growth * along).exp()));
     }
@@ -111,7 +116,7 @@ fn along(horizon: usize) -> Vec<f64> {
 }
 
 /// The mean size of each column of `errors`, which are by horizon and then by target. It leans on
-/// its horizon's and its target's where it has few errors, and never falls with the horizon.
+/// its horizon's and its target's where it has few errors.
 fn sizes(errors: &Array2<f64>, targets: usize) -> Vec<f64> {
     let sums = |own: ArrayView1<f64>| {
         own.iter()
@@ -163,6 +168,7 @@ impl Intervals {
             for (at, spread) in (target..).step_by(width).map(|output| [row, output]).zip(&spreads)
             {
                 forecasts[at] = forecasts[at].max(targets[target].floor(gauged));
+                let spread = spread * Habits::swell(gauged, forecasts[at]);
                 naive[at] = (naive[at] - gauged.last) / spread;
                 errors[at] = if naive[at].is_finite() {
                     (errors[at] - forecasts[at]) / spread
@@ -177,11 +183,12 @@ impl Intervals {
             .zip(own.iter().cycle())
             .map(|(error, size)| error / size)
             .filter(|error| error.is_finite());
-        // Neighbouring forecasts err alike, so each horizon's worth of them is about one draw.
+        // Neighbouring forecasts err alike, and a series has calm and rough times that last for many
+        // horizons, so its horizons count as the root of their number.
         let series = held
             .sequences
             .chunk_by(|a, b| a == b)
-            .map(|own| (own.len() as f64 / *horizon as f64).max(1.0));
+            .map(|own| (own.len() as f64 / *horizon as f64).max(1.0).sqrt());
         let shape = shape(
             each.step_by((errors.len() >> 16) | 1).collect(),
             series.sum::<f64>() * width as f64,
@@ -251,7 +258,8 @@ impl Intervals {
             for (ahead, forecast) in forecasts[target..].iter_mut().step_by(width).enumerate() {
                 *forecast = spreads.get(ahead).map_or(f64::NAN, |spread| {
                     let size = own.sizes[ahead * width + target][usize::from(!is_settled)];
-                    (*forecast + shape * size * spread).max(habits.floor(gauged))
+                    (*forecast + shape * size * spread * Habits::swell(gauged, *forecast))
+                        .max(habits.floor(gauged))
                 });
             }
         }
@@ -268,8 +276,7 @@ fn shape(mut errors: Vec<f64>, draws: f64) -> Vec<f64> {
         // With no errors at all, the logistic distribution stands in.
         errors.get(rank).map_or(odds * 0.72, |error| *error)
     };
-    let (trust, widening) =
-        (draws / (draws + 20.0), 1.0 + crate::x("WIDEN", 0.5) / draws.max(1.0).sqrt());
+    let (trust, widening) = (draws / (draws + 20.0), 1.0 + 0.25 / draws.max(1.0).sqrt());
     let quantile = |index: usize| {
         let (own, mirrored) = (at(index), -at(2 * LEVELS - index));
         let even = if index > LEVELS { own.max(mirrored) } else { own.min(mirrored) };

@@ -150,9 +150,7 @@ impl Rules for Forecasting {
         let values = survey.labelled_rows() * forecast_inputs(survey.dataset).len();
         match survey.groups {
             Some(_) => Split::by_examples(survey),
-            None => Split::ByTime {
-                folds: if (values as f64) < crate::x("ONE", ONE_FOLD as f64) { 2 } else { 1 },
-            },
+            None => Split::ByTime { folds: if values < ONE_FOLD { 2 } else { 1 } },
         }
     }
 
