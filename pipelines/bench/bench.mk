@@ -2,6 +2,8 @@
 
 #: PUBLIC a folder of public datasets, for `make accuracy` and the classifier's benchmark
 PUBLIC ?=
+#: SUITE a folder of public sets of series, for `make accuracy`
+SUITE ?=
 #: VENV the virtual environment of the peers
 VENV ?= .venv
 
@@ -31,5 +33,7 @@ $(bench_dir)/product.parquet: $(bench_needs) | $(bench_dir)/peers.parquet
 bench: $(bench_dir)/peers.parquet $(bench_dir)/product.parquet ## time sor beside its peers, and at scale
 	@cat $(^:.parquet=.md)
 
-accuracy: $(PROGRAM) $(VENV)/installed ## score the defaults on the datasets in PUBLIC
-	$(bench_python) bench/accuracy.py --sor $(SOR) $(or $(PUBLIC),$(error name the datasets' folder: make accuracy PUBLIC=path))
+accuracy: $(PROGRAM) $(VENV)/installed ## score the defaults on the datasets in PUBLIC and SUITE
+	$(if $(PUBLIC)$(SUITE),,$(error name the datasets' folders: make accuracy PUBLIC=path SUITE=path))
+	$(if $(PUBLIC),$(bench_python) bench/accuracy.py --sor $(SOR) $(PUBLIC))
+	$(if $(SUITE),$(bench_python) bench/forecasts.py --sor $(SOR) $(SUITE))

@@ -11,6 +11,10 @@ use crate::predictions::Predictions;
 
 const MOST_LABELS: usize = 2000;
 
+fn is_faulty(output: f64, truth: f64) -> bool {
+    truth.is_infinite() || truth.is_finite() && !output.is_finite()
+}
+
 fn not_finite(batch: &Batch, row: usize, target: &str) -> Error {
     batch.origin.error(row, format_args!("{target:?} or its prediction is not finite"))
 }
@@ -45,9 +49,7 @@ pub(crate) fn values(file: &Predictions) -> Result<ValueScorer> {
             });
             let mut suspects =
                 runs.iter().cloned().flatten().take_while(|_| !errors.mae().is_finite());
-            let fault = suspects.find(|&row| {
-                !truth[row].is_nan() && !(outputs[row].is_finite() && truth[row].is_finite())
-            });
+            let fault = suspects.find(|&row| is_faulty(outputs[row], truth[row]));
             fault.map_or(Ok(()), |row| Err(not_finite(&batch, row, target)))
         };
         file.targets
@@ -94,7 +96,7 @@ pub(crate) fn forecasts(file: &Predictions, levels: &[(f64, String)]) -> Result<
                 {
                     let [forecast, truth, scale, lower, upper] =
                         own.map(|column| column.map_or(f64::NAN, |column| column[row]));
-                    if !truth.is_nan() && !(forecast.is_finite() && truth.is_finite()) {
+                    if is_faulty(forecast, truth) {
                         return Err(not_finite(&batch, row, &file.targets[target]));
                     }
                     quantiles.clear();

@@ -39,7 +39,7 @@ pub struct Dataset {
 }
 
 enum Store {
-    Kept(Chunk),
+    Kept(Box<Chunk>),
     /// Too many rows to keep. The first pass goes on from the rows that opening has read.
     Read {
         source: Box<dyn Source>,
@@ -154,7 +154,7 @@ impl Dataset {
             let chunks = head.batches.into_iter().map(|rows| trial.clean(rows));
             let all = Chunk::concat(&chunks.collect::<Result<Vec<_>>>()?);
             findings.get_or_init(|| trial.findings);
-            (all.clone(), Store::Kept(all))
+            (all.clone(), Store::Kept(all.into()))
         } else {
             let first = trial.clean(head.batches[0].clone())?;
             let begun = Mutex::new(Some(head.into_pass()));
@@ -256,7 +256,7 @@ impl Dataset {
 
     /// Rows that are clean already, such as a part of another dataset.
     pub fn of_clean(rows: Chunk, roles: Roles) -> Self {
-        Self::of(Path::new("data"), roles, Profile::default(), Store::Kept(rows))
+        Self::of(Path::new("data"), roles, Profile::default(), Store::Kept(rows.into()))
     }
 
     /// What stands for the dataset in messages: a file's path.
@@ -338,7 +338,7 @@ pub struct Chunks<'a> {
 }
 
 enum Pass {
-    Kept(Chunk),
+    Kept(Box<Chunk>),
     Reading { batches: Batches, cleaner: Box<Cleaner>, seen: HashSet<String> },
     Over,
 }
@@ -359,7 +359,7 @@ impl Iterator for Chunks<'_> {
     fn next(&mut self) -> Option<Result<Chunk>> {
         let (mut batches, mut cleaner, mut seen) =
             match std::mem::replace(&mut self.state, Pass::Over) {
-                Pass::Kept(all) => return Some(Ok(all)),
+                Pass::Kept(all) => return Some(Ok(*all)),
                 Pass::Reading { batches, cleaner, seen } => (batches, cleaner, seen),
                 Pass::Over => return None,
             };

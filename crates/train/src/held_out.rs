@@ -12,7 +12,7 @@ use crate::{Problem, Result, Survey};
 /// The most outputs that are kept of one model.
 const MOST_VALUES: usize = 1 << 21;
 /// Forecasts from neighbouring rows say much the same, so fewer of them do.
-const MOST_ORIGINS: usize = 10_000;
+const MOST_ORIGINS: usize = 8000;
 
 /// Some held-out rows, in order, and what really came of them.
 #[derive(Debug)]

@@ -399,8 +399,11 @@ impl<'a> Fit<'a> {
     fn pull(&self, width: f32) -> Pull {
         let (sample, weights) = (self.rows.sample, narrow(&self.weights));
         let (features, outputs) = weights.shape();
-        let limits: Vec<f32> =
-            self.sizes.iter().map(|size| (width * size).min(f32::MAX).max(0.0)).collect();
+        let limits: Vec<f32> = self
+            .sizes
+            .iter()
+            .map(|size| if width.is_finite() { width * size } else { f32::MAX })
+            .collect();
         let of_task = |&(index, first): &(usize, usize)| {
             let (bucket, mut sums) = (&sample.buckets[index], [(); 3].map(|()| vec![0.0; outputs]));
             let (end, mut gradient) =

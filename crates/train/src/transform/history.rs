@@ -75,7 +75,7 @@ impl History {
         let Encoding::Future { inputs, horizon, seasons } = encoding else { return None };
         let (roles, head) = (survey.dataset.roles(), survey.dataset.head());
         let (short, long) = (seasons.first().map_or(1, |m| *m), seasons.last().map_or(1, |m| *m));
-        let usual = (2 * short + 1).max(long + short).max(2 * horizon).max(8).min(2 * LONGEST_SPAN);
+        let usual = (2 * short + 1).max(long + short).max(2 * horizon).clamp(8, 2 * LONGEST_SPAN);
         let known = roles.among_inputs(&roles.known);
         let other = |input: usize| {
             let within =

@@ -83,7 +83,9 @@ impl Season {
         }
         let period = self.period as f64;
         let (mean, noise) = (mean / period, unexplained.max(0.0) / freedom * shrinkage / period);
-        let share = 1.0 - CAUTION * noise * (period - 1.0) / (squares - period * mean * mean);
+        // The noise is itself uncertain while few phases have been seen twice.
+        let caution = CAUTION * (1.0 + 4.0 / freedom);
+        let share = 1.0 - caution * noise * (period - 1.0) / (squares - period * mean * mean);
         let is_sure = share > 0.0 && share <= 1.0 && freedom > 0.25 * period;
         for (phase, own) in self.pattern.iter_mut().enumerate() {
             *own = below(phase) + if is_sure { share * (*own - mean) } else { 0.0 };

@@ -24,6 +24,11 @@ pub(super) enum Label {
     Number,
 }
 
+/// What lies between the cells of a UCR line, which a spreadsheet may have saved.
+pub(super) fn separator(line: &str) -> char {
+    ['\t', ';'].into_iter().find(|mark| line.contains(*mark)).unwrap_or(',')
+}
+
 /// One line.
 pub(super) struct Case {
     pub line: u64,
@@ -110,8 +115,9 @@ impl Form {
             Self::Ts(_) if fields.len() < 2 => return Err("has no `:` before a label".into()),
             Self::Ts(_) => name = fields.pop(),
             Self::Ucr => {
-                let (label, steps) = text.split_once('\t').ok_or("has no tab after its label")?;
-                (fields, name) = (vec![steps], Some(label));
+                let (label, steps) =
+                    text.split_once(separator(text)).ok_or("has no tab after its label")?;
+                (fields, name) = (vec![steps], Some(label.trim_matches('"')));
             }
             Self::Tsf { attributes, .. } => {
                 if fields.len() != attributes.len() + 1 {
@@ -144,11 +150,23 @@ impl Form {
         let channel = |(channel, field): (usize, &str)| {
             let value = |cell: &str| {
                 let missing = || spelling.calls_missing(cell.trim()).then_some(f64::NAN);
-                number::parse(cell.trim(), Some(Decimal::Point)).or_else(missing).ok_or_else(|| {
+                number::parse(
+                    cell.trim().trim_matches('"'),
+                    Some(spelling.decimal.unwrap_or(if cell.contains(',') {
+                        Decimal::Comma
+                    } else {
+                        Decimal::Point
+                    })),
+                )
+                .or_else(missing)
+                .ok_or_else(|| {
                     format!("column \"c{channel}\" holds {}, which is not a number", quoted(cell))
                 })
             };
-            field.split(if matches!(self, Self::Ucr) { '\t' } else { ',' }).map(value).collect()
+            field
+                .split(if matches!(self, Self::Ucr) { separator(text) } else { ',' })
+                .map(value)
+                .collect()
         };
         let mut channels: Vec<Vec<f64>> =
             (1..).zip(fields).map(channel).collect::<Result<_, String>>()?;

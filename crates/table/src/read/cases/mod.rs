@@ -76,10 +76,14 @@ impl CaseFile {
                 data_line = form.read_header(&text).then_some(number);
                 continue;
             };
+            let cells = || text.split(line::separator(&text));
+            let numbers = || cells().filter(|cell| cell.trim().parse::<f64>().is_ok()).count();
             let channels = match form.parse(number, &text, spelling) {
                 Ok(case) => case.channels.len(),
                 // An ordinary table may be named so too, but it has a header.
-                Err(_) if matches!(form, Form::Ucr) => return Ok(None),
+                Err(_) if matches!(form, Form::Ucr) && 2 * numbers() <= cells().count() => {
+                    return Ok(None);
+                }
                 Err(cause) => return Err(Error::at_line(&path, number, cause)),
             };
             super::check_width(&path, channels)?;
