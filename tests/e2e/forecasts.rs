@@ -50,6 +50,12 @@ fn known_inputs_are_read_from_the_rows_that_follow() {
         .zip(sandbox.numbers("f.csv", "pred_sales"))
         .map(|(truth, forecast)| (forecast / truth - 1.0).abs());
     assert!(errors.sum::<f64>() / 56.0 < 0.05);
+    sandbox.refuses(
+        "grep -v ',s3,.,$' plan.csv > closed.csv; sor forecast m.parquet closed.csv -o f.csv",
+        0,
+        &["sequence s3"],
+    );
+    assert_eq!(sandbox.numbers("f.csv", "horizon").len(), 49);
     sandbox.refuses("sor forecast m.parquet all.csv", 1, &["needs 7 rows", "promoted"]);
 }
 
@@ -103,4 +109,22 @@ fn a_time_column_named_like_a_score_does_not_change_the_task() {
     sandbox.write("a.csv", format!("score_date,x,y\n{}", rows.collect::<String>()));
     sandbox.run("sor train a.csv --target y -o m.parquet; for p in p.csv p.parquet; do sor predict m.parquet a.csv -o $p; done");
     assert!(["p.csv", "p.parquet"].iter().all(|name| sandbox.metric(name, "rmse") < 0.01));
+}
+
+#[test]
+fn a_model_remembers_thousands_and_a_row_with_no_time_is_trained_on() {
+    let sandbox = Sandbox::new();
+    let row = |n: usize| {
+        format!("2024-01-01 {:02}:{:02};{}\n", n / 60, n % 60, ["985", "1.088", "1.012"][n % 3])
+    };
+    sandbox.write(
+        "a.csv",
+        format!(
+            "time;y\n{}",
+            (0..200).map(row).collect::<String>().replace("2024-01-01 03:17", "")
+        ),
+    );
+    sandbox.write("b.csv", "time;y\n2024-01-02 00:00;1.088\n2024-01-02 00:01;1.012\n");
+    sandbox.run("sor train a.csv --horizon 1 -o m.parquet; sor forecast m.parquet b.csv -o f.csv");
+    assert!((900.0..1200.0).contains(&sandbox.numbers("f.csv", "pred_y")[0]));
 }

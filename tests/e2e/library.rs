@@ -181,3 +181,21 @@ fn a_forecaster_serves_new_series_of_any_size_and_keeps_counts_from_going_negati
             && ahead.upper.iter().all(|value| *value > 0.9)
     );
 }
+
+#[test]
+fn a_series_far_from_the_training_range_is_forecast_from_its_own_past() {
+    let y = wave(1000, 1);
+    let model = Forecaster::new(3).fit(y.view()).unwrap();
+    let [own, halved] =
+        [1.0, 0.5].map(|size| model.forecast((&y * size).view()).unwrap().mean / size);
+    assert!((own - halved).iter().all(|distance| distance.abs() < 0.2));
+}
+
+#[test]
+fn three_clean_weeks_are_enough_to_repeat_the_week() {
+    let day = |n: usize| [10.0, 12.0, 11.0, 13.0, 20.0, 30.0, 25.0][n % 7];
+    let y = Array2::from_shape_fn((21, 1), |(n, _)| day(n) + noise(n));
+    let ahead =
+        Forecaster::new(7).season(7).fit(y.view()).unwrap().forecast(y.view()).unwrap().mean;
+    assert!((0..7).all(|n| (ahead[[n, 0]] - day(n)).abs() < 1.5), "{ahead}");
+}

@@ -88,6 +88,7 @@ impl Places {
         let own = Spelling {
             dates: self.dates.map(order),
             usual_dates: None,
+            usual_decimal: None,
             time_format: self.time_format.clone(),
             encoding: self.encoding.clone(),
             header_line: self.header_line,

@@ -104,7 +104,12 @@ impl Console {
         let Some(found) = dataset.findings() else { return };
         found.warnings().for_each(|warning| self.warn(warning));
         let path = dataset.name().display();
-        if found.missing_inputs > 0 {
+        if found.missing_inputs > 0 && !dataset.roles().known.is_empty() {
+            self.note(format_args!(
+                "{path}: {} value(s) are blank, counting those to be forecast",
+                found.missing_inputs
+            ));
+        } else if found.missing_inputs > 0 {
             self.warn(format_args!(
                 "{path}: {} missing input value(s) carry the last value forward",
                 found.missing_inputs

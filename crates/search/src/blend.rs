@@ -10,11 +10,20 @@ const VOTES: usize = 8;
 const NEAR: f64 = 0.02;
 
 /// Each result's share. All goes to the `winner` unless the task's models can be blended.
-pub(crate) fn weights(problem: &Problem, results: &[Result<Trained>], winner: usize) -> Vec<f64> {
-    let errors = |result: &Result<Trained>| {
-        result.as_ref().ok().filter(|own| own.loss().is_finite())?.weighted_errors(problem)
+pub(crate) fn weights(
+    problem: &Problem,
+    results: &[Result<Trained>],
+    winner: usize,
+    is_admitted: impl Fn(usize) -> bool + Sync,
+) -> Vec<f64> {
+    let errors = |(model, result): (usize, &Result<Trained>)| {
+        result
+            .as_ref()
+            .ok()
+            .filter(|own| own.loss().is_finite() && is_admitted(model))?
+            .weighted_errors(problem)
     };
-    let errors: Vec<Option<Vec<f32>>> = results.par_iter().map(errors).collect();
+    let errors: Vec<Option<Vec<f32>>> = results.par_iter().enumerate().map(errors).collect();
     let mut votes = vec![0.0; results.len()];
     let Some(own) = &errors[winner] else {
         votes[winner] = 1.0;

@@ -52,7 +52,9 @@ pub fn choose(problem: &Problem, candidates: &[Candidate], context: &Context) ->
     let winner =
         best(candidates.iter().zip(&results).map(contender), |least| problem.margin(least));
     let winner = winner.or(results.iter().position(Result::is_ok)).unwrap_or(0);
-    let shares = weights(problem, &results, winner);
+    // What could not clearly beat a simpler model has no part in a blend either.
+    let is_admitted = |model: usize| candidates[model].rank <= candidates[winner].rank;
+    let shares = weights(problem, &results, winner, is_admitted);
     let blend = blend(problem, &results, &shares)?;
 
     let note = |share: f64| match share {

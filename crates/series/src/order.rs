@@ -10,6 +10,8 @@ use crate::{Batches, Error, Result, Rows, Setting, Times};
 
 /// Sequences in which a step back in time is looked into.
 const MOST_STRETCHES: usize = 100_000;
+/// Rows that can be told to be the pieces of one series.
+const MOST_TIMES: usize = 1 << 18;
 
 /// What the sequences and times of some rows show.
 #[derive(Default)]
@@ -24,6 +26,8 @@ pub(crate) struct Order {
     /// it is the first of its sequence.
     stretches: [Vec<(f64, f64, bool)>; 2],
     last_time: Option<f64>,
+    /// The first [`MOST_TIMES`] times.
+    times: Vec<f64>,
 }
 
 /// What must be done to the rows before they are a dataset.
@@ -53,6 +57,9 @@ impl Order {
     fn see_time(&mut self, time: f64) {
         if time.is_nan() {
             return;
+        }
+        if self.times.len() < MOST_TIMES {
+            self.times.push(time);
         }
         let gap = self.last_time.replace(time).map(|last| time - last);
         self.forward += usize::from(gap > Some(0.0));
@@ -97,8 +104,18 @@ impl Order {
         most >= 2 * fewest && covered > 1.3 * spanned
     }
 
+    /// Whether the times of one sequence, once sorted, are all different and evenly spaced.
+    fn interlocks(&self) -> bool {
+        let mut times = self.times.clone();
+        times.sort_unstable_by(f64::total_cmp);
+        let mut gaps = Vec::from_iter(times.array_windows().map(|[from, to]| to - from));
+        gaps.sort_unstable_by(f64::total_cmp);
+        let is_even = |least: &f64| *least > 0.0 && gaps[gaps.len() * 3 / 4] <= 1.2 * least;
+        self.sequences() == 1 && times.len() < MOST_TIMES && gaps.first().is_some_and(is_even)
+    }
+
     pub fn remedy(&self, name: &Path) -> Result<Remedy> {
-        if self.backward == 0 || !self.is_stacked() {
+        if self.backward == 0 || !self.is_stacked() || self.interlocks() {
             return Ok(Remedy { split: None, sort: self.resumes || self.backward > 0 });
         }
         if self.sequences() > 1 {

@@ -27,14 +27,32 @@ pub struct Usual {
 
 /// Whether loggers and archives write `value` for "no value".
 fn is_code(value: f64) -> bool {
-    const NINES: [f64; 9] =
-        [999.0, 999.9, 999.99, 9999.0, 9999.9, 9999.99, 99_999.0, 99_999.9, 999_999.0];
-    const OTHERS: [f64; 9] =
-        [-99.0, -99.9, -99.99, -200.0, -32_768.0, -32_767.0, 32_767.0, 65_535.0, -2_147_483_648.0];
+    const OF_EITHER_SIGN: [f64; 11] = [
+        999.0, 999.9, 999.99, 7777.0, 8888.0, 9999.0, 9999.9, 9999.99, 99_999.0, 99_999.9,
+        999_999.0,
+    ];
+    const OTHERS: [f64; 15] = [
+        -99.0,
+        -99.9,
+        -99.99,
+        -200.0,
+        -32_768.0,
+        -32_767.0,
+        32_767.0,
+        -3276.8,
+        3276.7,
+        65_535.0,
+        6553.5,
+        655.35,
+        -2_147_483_648.0,
+        2_147_483_647.0,
+        4_294_967_295.0,
+    ];
     // Stored as `f32`, 999.9 is no longer quite that.
     let is = |code: &f64, value: f64| (value - code).abs() <= 1e-7 * code.abs();
     value.abs() >= 99.0
-        && (NINES.iter().any(|code| is(code, value.abs())) || OTHERS.iter().any(|c| is(c, value)))
+        && (OF_EITHER_SIGN.iter().any(|code| is(code, value.abs()))
+            || OTHERS.iter().any(|c| is(c, value)))
 }
 
 impl Usual {
@@ -76,6 +94,9 @@ impl Usual {
 
     /// Within these bounds a value that looks like a code is a measurement all the same.
     fn plain(self) -> [f64; 2] {
+        if self.low == self.high && self.values >= LEAST_FOR_WILD {
+            return [self.low.min(0.0) * 2.0 - 98.0, self.high.max(0.0) * 2.0 + 998.0];
+        }
         let [low, high] = [self.widened(1.0)[0], self.widened(2.0)[1]];
         [if self.low >= 0.0 && self.high > self.low { low.max(-98.0) } else { low }, high]
     }

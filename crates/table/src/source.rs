@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use sor_series::{Batches, DAY, Result, Roles, Rows, Source, Targets, Times, runs_of};
 
 use crate::read::canonical_label;
-use crate::roles::is_hour;
+use crate::roles::{date_parts, is_hour, is_time_of_day};
 use crate::{Batch, ColumnType, Table};
 
 const STRETCH_VALUES: usize = 1 << 12;
@@ -33,6 +33,8 @@ pub(crate) struct Columns {
     pub time: Option<(usize, ColumnType)>,
     /// A second column of times, in case the date and the time of day are apart.
     clock: Option<(usize, ColumnType)>,
+    /// Where the time is a year: the month, the day and so on.
+    parts: Vec<usize>,
     /// A stream's times as it writes them.
     written_time: Option<usize>,
     /// Numbers that the user says stand for no value.
@@ -57,7 +59,9 @@ impl Columns {
         let typed =
             |c: usize| (c, if is_number(c) { ColumnType::Number } else { ColumnType::Time });
         let beside = time.filter(|&time| !is_number(time)).into_iter().flat_map(|time| {
-            let neighbours = [time + 1, time.wrapping_sub(1)].into_iter();
+            let is_named = move |&c: &usize| c != time && is_time_of_day(&table.columns()[c].name);
+            let neighbours =
+                (0..table.columns().len()).filter(is_named).chain([time + 1, time.wrapping_sub(1)]);
             let clocks =
                 neighbours.filter(|&c| c < table.columns().len() && holds(c) == ColumnType::Time);
             let is_hours =
@@ -65,6 +69,7 @@ impl Columns {
             clocks.chain((0..table.columns().len()).filter(is_hours)).map(|c| (c, holds(c)))
         });
         Ok(Self {
+            parts: time.map_or(Vec::new(), |time| date_parts(table, time)),
             clock: beside.into_iter().next(),
             inputs: roles.inputs.iter().map(|name| table.require(name)).collect::<Result<_>>()?,
             labels: labels && !found.is_empty() && found.iter().all(Option::is_some),
@@ -89,6 +94,7 @@ impl Columns {
     fn wanted(&self, values: bool) -> Vec<(usize, ColumnType)> {
         let mut wanted: Vec<_> = self.keys.iter().map(|&key| (key, ColumnType::Key)).collect();
         wanted.extend(self.time.into_iter().chain(self.clock));
+        wanted.extend(self.parts.iter().map(|&part| (part, ColumnType::Number)));
         wanted.extend(self.written_time.map(|column| (column, ColumnType::Text)));
         if values || wanted.is_empty() {
             let target = if self.has_one_label() { ColumnType::Text } else { ColumnType::Number };
@@ -107,6 +113,10 @@ impl Columns {
         let mut rest = rest.iter().cloned();
         let mut take = |is_there: bool| if is_there { rest.next() } else { None };
         let (time, clock) = (take(self.time.is_some()), take(self.clock.is_some()));
+        let time = self
+            .parts
+            .iter()
+            .fold(time, |time, _| time.zip(take(true)).map(|(time, part)| spelled(&time, &part)));
         let written_time = take(self.written_time.is_some());
         let (first, none) = (batch.columns.len() - rest.len(), ArcArray2::zeros((batch.rows(), 0)));
         let mut rows = Rows {
@@ -232,6 +242,12 @@ fn joined(time: &ArrayRef, clock: &ArrayRef) -> ArrayRef {
     };
     let kind = time.as_primitive::<TimestampMicrosecondType>().data_type();
     Times::to_array(times.values.iter().zip(&clocks.values).map(join), kind)
+}
+
+/// The digits of `time`, followed by two for `part`: 2024 and 3 give 202403.
+fn spelled(time: &ArrayRef, part: &ArrayRef) -> ArrayRef {
+    let each = Times::of(time).values.into_iter().zip(Times::of(part).values);
+    Times::to_array(each.map(|(time, part)| 100.0 * time + part), time.data_type())
 }
 
 fn canonical(labels: &StringArray) -> StringArray {

@@ -20,6 +20,8 @@ pub struct Spelling {
     pub missing: Vec<String>,
     /// The decimal mark.
     pub decimal: Option<Decimal>,
+    /// The mark to take where the file allows both: that of a model's training data.
+    pub usual_decimal: Option<Decimal>,
 }
 
 impl Spelling {
@@ -33,6 +35,7 @@ impl Spelling {
             header_line: self.header_line.or(earlier.header_line),
             missing: if self.missing.is_empty() { earlier.missing } else { self.missing },
             decimal: self.decimal.or(earlier.decimal),
+            usual_decimal: self.usual_decimal.or(earlier.usual_decimal),
         }
     }
 

@@ -17,6 +17,10 @@ pub(crate) struct Gauge {
     /// For each lag, the changes that those means are of.
     counts: [usize; 3],
     least: f64,
+    /// The share of the values that were zero.
+    zeros: f64,
+    /// The steps since the last value that was known.
+    stale: usize,
     /// The mean value over the recent past.
     level: f64,
 }
@@ -29,6 +33,8 @@ pub(crate) struct Gauged {
     pub last: f64,
     /// The mean of the values that the spreads mostly come from.
     pub level: f64,
+    /// The share of those that were zero.
+    pub zeros: f64,
     /// The mean absolute error of the seasonal naive forecast so far, which MASE divides by.
     pub scale: f64,
     /// The usual change over one step or season, whichever is less, and over the horizon.
@@ -46,13 +52,16 @@ impl Gauge {
             changes: [[0.0; 2]; 3],
             counts: [0; 3],
             least: 0.0,
+            zeros: 0.0,
+            stale: 0,
             level: 0.0,
         }
     }
 
     pub fn restart(&mut self) {
         self.values.clear();
-        (self.changes, self.counts, self.least, self.level) = Default::default();
+        (self.changes, self.counts, self.least, self.level, self.zeros, self.stale) =
+            Default::default();
     }
 
     #[inline]
@@ -61,13 +70,16 @@ impl Gauge {
         if value.is_nan() {
             if seen > 0 {
                 self.values.push(self.seasonal_naive(1));
+                self.stale += 1;
             }
             return;
         }
         self.values.push(value);
-        self.least = self.least.min(value);
+        (self.least, self.stale) = (self.least.min(value), 0);
         let rate = (self.lags[2].max(self.season).max(8) as f64 * 2.0).recip();
-        leak(&mut self.level, value, rate, self.counts[0] + 1 + usize::from(seen > 0));
+        let known = self.counts[0] + 1 + usize::from(seen > 0);
+        leak(&mut self.level, value, rate, known);
+        leak(&mut self.zeros, f64::from(value == 0.0), rate, known);
         for ((lag, [recent, whole]), count) in
             self.lags.iter().zip(&mut self.changes).zip(&mut self.counts)
         {
@@ -89,7 +101,7 @@ impl Gauge {
     pub fn read(&self) -> Gauged {
         let spread =
             |lag: usize| (1.0 - WHOLE) * self.changes[lag][0] + WHOLE * self.changes[lag][1];
-        let [has_season, has_horizon] = [1, 2].map(|lag| self.counts[lag] >= 3);
+        let [has_season, has_horizon] = [1, 2].map(|lag| self.counts[lag] >= 6);
         let near = if has_season { spread(0).min(spread(1)) } else { spread(0) };
         // Until a series shows how far it moves in a horizon, it is taken for a random walk.
         let far =
@@ -99,15 +111,22 @@ impl Gauge {
             last: if self.values.count() > 0 { self.values.back(0) } else { f64::NAN },
             scale: self.changes[usize::from(self.counts[1] > 0)][1],
             level: self.level,
-            spreads: [near, far],
+            zeros: self.zeros,
+            spreads: [near, far].map(|spread| {
+                (spread * spread + far * far * self.stale as f64 / self.lags[2] as f64).sqrt()
+            }),
             was_never_negative: self.least >= 0.0,
         }
     }
 
     pub fn each_number(&mut self, visit: &mut dyn FnMut(&mut f64)) {
         self.values.each_number(visit);
-        self.counts.iter_mut().for_each(|count| each_count(count, visit));
-        self.changes.iter_mut().flatten().chain([&mut self.least, &mut self.level]).for_each(visit);
+        self.counts.iter_mut().chain([&mut self.stale]).for_each(|count| each_count(count, visit));
+        self.changes
+            .iter_mut()
+            .flatten()
+            .chain([&mut self.least, &mut self.level, &mut self.zeros])
+            .for_each(visit);
     }
 }
 

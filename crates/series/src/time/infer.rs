@@ -67,7 +67,14 @@ impl Gaps {
             let step = if step > 0.9 * DAY { (step / 3600e6).round() * 3600e6 } else { step };
             Axis::Clock { step, open: self.calendar(step) }
         };
-        self.fit(&axis).then_some(axis)
+        // Some days of each week, such as Monday, Wednesday and Friday.
+        let open = if self.are_dated && (1.5 * DAY..6.5 * DAY).contains(&step) {
+            self.calendar(DAY)
+        } else {
+            Vec::new()
+        };
+        let days = (!open.is_empty()).then_some(Axis::Clock { step: DAY, open });
+        [Some(axis), days].into_iter().flatten().find(|axis| self.fit(axis))
     }
 
     /// The axis for data that a model of the axis `earlier` is to run on.

@@ -197,13 +197,17 @@ impl Table {
         &self.columns
     }
 
-    /// What the user said of the file, and the order that its dates were found to have.
+    /// What the user said of the file, and what was found of its dates and its decimal mark.
     pub fn spelling(&self) -> Spelling {
         let dates = self.dates.lock().unwrap_or_else(PoisonError::into_inner);
         let found =
             dates.iter().filter(|(_, form)| form.has_order()).min_by_key(|(column, _)| **column);
         Spelling {
             usual_dates: found.map(|(_, form)| form.order),
+            usual_decimal: match &self.parts[0].format {
+                Format::Text(file) => file.settled_decimal(),
+                Format::Parquet(_) | Format::Cases(_) => None,
+            },
             ..Spelling::clone(&self.spelling)
         }
     }

@@ -26,7 +26,7 @@ const NO_NUMBER: [&str; 13] = [
 /// Whether a trimmed cell stands for no value. `none` and `-` are left to numbers, since they make
 /// good labels.
 pub(super) fn is_missing(cell: &str) -> bool {
-    const WORDS: [&str; 9] = ["", "nat", "na", "nan", "n/a", "#n/a", "null", "<na>", "?"];
+    const WORDS: [&str; 10] = ["", "\\N", "nat", "na", "nan", "n/a", "#n/a", "null", "<na>", "?"];
     cell.len() <= 4 && WORDS.iter().any(|word| cell.eq_ignore_ascii_case(word))
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use sor_series::{Error, Result, Roles, Setting, Targets, is_unix_time, quoted};
 
-use super::names::Name;
+use super::names::{Name, date_parts};
 use crate::{Batch, ColumnType, Table};
 
 const SAMPLED_ROWS: usize = 1000;
@@ -133,6 +133,13 @@ impl<'a> Sample<'a> {
             return Err(Error::new(self.table.path(), cause).settled_by(Setting::TimeFormat));
         }
         let is_alone = self.columns().filter(|&c| self.holds(c) == ColumnType::Number).count() == 1;
+        let is_year = |&c: &usize| {
+            !date_parts(self.table, c).is_empty()
+                && self.numbers(c).iter().all(|year| (1700.0..=2200.0).contains(year))
+        };
+        if let Some(year) = holding(ColumnType::Number).find(is_year) {
+            return Ok(Some(year));
+        }
         let ticks =
             |&c: &usize| is_time(&self.name(c), &self.numbers(c)) && is_ordered(&self.numbers(c));
         Ok(holding(ColumnType::Number).filter(|_| !is_alone).find(ticks))
@@ -152,7 +159,12 @@ impl<'a> Sample<'a> {
     pub fn inputs(&self, roles: &mut Roles, targets: Targets) -> Vec<String> {
         let is_alone = self.columns().filter(|&c| self.holds(c) == ColumnType::Number).count() == 1;
         let has_sequences = !roles.sequence.is_empty() || self.table.files().len() > 1;
-        let mut ignored = Vec::new();
+        let parts = roles
+            .time
+            .iter()
+            .filter_map(|time| self.table.find(time))
+            .flat_map(|time| date_parts(self.table, time));
+        let (parts, mut ignored) = (Vec::from_iter(parts), Vec::new());
         for (index, column) in self.table.columns().iter().enumerate() {
             let (name, values) = (self.name(index), self.numbers(index));
             let is_place = roles
@@ -171,7 +183,7 @@ impl<'a> Sample<'a> {
             let reason = match column.holds {
                 // Targets keep their place among the inputs, for a forecast.
                 ColumnType::Number if is_target || roles.known.contains(&column.name) => None,
-                _ if is_place || is_target => continue,
+                _ if is_place || is_target || parts.contains(&index) => continue,
                 ColumnType::Number if is_step() => continue,
                 ColumnType::Number if column.name == "step" => {
                     Some("that name is kept for a row's place in its sequence")
@@ -229,9 +241,15 @@ fn is_time(name: &Name, values: &[f64]) -> bool {
         4 * gaps.iter().filter(|gap| (*gap / usual - 1.0).abs() < 0.02).count() >= 3 * gaps.len()
     };
     let since_1970 = values.len() > 4 && values.iter().all(|&value| is_unix_time(value));
+    let is_month = |value: &f64| {
+        (170_001.0..220_013.0).contains(value) && (1.0..=12.0).contains(&(value % 100.0))
+    };
     name.is_time()
         || name.is(&["year"])
-            && (runs || mostly(values, |gap| gap >= 0.0) && values.first() != values.last())
+            && (runs
+                || [1.0, -1.0].iter().any(|sign| mostly(values, |gap| sign * gap >= 0.0))
+                    && values.first() != values.last())
+        || name.is_cycle() && !values.is_empty() && values.iter().all(is_month)
         || name.hints_at_time() && (ticks || since_1970)
         || since_1970 && runs && is_even()
 }

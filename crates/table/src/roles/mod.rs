@@ -10,7 +10,7 @@ use wildmatch::WildMatch;
 
 use self::guess::Sample;
 pub(crate) use self::keys::separate_files;
-pub(crate) use self::names::{could_place_rows, is_hour};
+pub(crate) use self::names::{could_place_rows, date_parts, is_hour, is_time_of_day};
 pub(crate) use self::useless::useless_inputs;
 use crate::source::Columns;
 use crate::{ColumnType, Kind, Table};

@@ -1,5 +1,7 @@
 //! What a column's name says about it.
 
+use crate::{ColumnType, Table};
+
 const TIMES: [&str; 5] = ["time", "timestamp", "date", "datetime", "ds"];
 const CLOCKS: [&str; 16] = [
     "t", "ts", "epoch", "elapsed", "year", "day", "sec", "secs", "seconds", "ms", "millis", "unix",
@@ -14,8 +16,11 @@ const INDICES: [&str; 9] =
 /// Counters of rows, as against the age of a thing.
 const COUNTERS: [&str; 9] = ["step", "sample", "frame", "record", "tick", "n", "i", "k", "no"];
 /// Things of which a file may hold several, each with a series of its own.
-const ENTITIES: [&str; 24] = [
+const ENTITIES: [&str; 27] = [
     "series",
+    "tag",
+    "tagname",
+    "country",
     "unit",
     "machine",
     "engine",
@@ -117,4 +122,33 @@ pub(crate) fn could_place_rows(name: &str) -> bool {
 
 pub(crate) fn is_hour(name: &str) -> bool {
     Name::new(name).is(&["hour", "hr"])
+}
+
+pub(crate) fn is_time_of_day(name: &str) -> bool {
+    Name::new(name).is(&["time", "clock", "time of day", "hour"])
+}
+
+/// If `column` holds years: those that hold the month and any day, hour, minute and second.
+pub(crate) fn date_parts(table: &Table, column: usize) -> Vec<usize> {
+    const PARTS: [&[&str]; 5] = [
+        &["month", "mon", "mo", "mm"],
+        &["day", "dy", "dd"],
+        &["hour", "hr", "hh"],
+        &["minute", "min", "mn", "mm"],
+        &["second", "sec", "ss"],
+    ];
+    let is = |at: usize, names: &[&str]| {
+        table.columns()[at].holds == ColumnType::Number
+            && Name::new(&table.columns()[at].name).is(names)
+    };
+    let mut parts = Vec::new();
+    for names in PARTS.iter().filter(|_| is(column, &["year", "yr", "yy", "yyyy"])) {
+        let Some(part) =
+            (0..table.columns().len()).find(|at| is(*at, names) && !parts.contains(at))
+        else {
+            break;
+        };
+        parts.push(part);
+    }
+    parts
 }

@@ -18,6 +18,19 @@ fn each_spelling_of_time_is_continued() {
             "2024-03-01T19:00:00",
         ),
         (["20240301T160000", "20240301T170000", "20240301T180000"], "2024-03-01T19:00:00"),
+        (["20-Jan-24", "21-Jan-24", "22-Jan-24"], "2024-01-23T00:00:00"),
+        (
+            ["Sat Mar 30 00:00:00 2024", "Sat Mar 30 01:00:00 2024", "Sat Mar 30 02:00:00 2024"],
+            "2024-03-30T03:00:00",
+        ),
+        (
+            [
+                "30/Mar/2024:00:00:00 +0000",
+                "30/Mar/2024:01:00:00 +0000",
+                "30/Mar/2024:02:00:00 +0000",
+            ],
+            "2024-03-30T03:00:00",
+        ),
         (["2023Q2", "2023Q3", "2023Q4"], "2024-01-01T00:00:00"),
         (["2024-W01", "2024-W02", "2024-W03"], "2024-01-22T00:00:00"),
         (["Nov-89", "Dec-89", "Jan-90"], "1990-02-01T00:00:00"),
@@ -103,4 +116,37 @@ fn data_at_another_step_than_a_models_is_refused() {
         .unwrap_err()
         .to_string();
     assert!(message.contains("hour") && message.contains("day"), "{message}");
+}
+
+#[test]
+fn a_time_in_several_columns_is_joined_and_a_row_of_totals_is_left_out() {
+    let found = read("year,month,x\n2023,11,1.5\n2023,12,0.5\n2024,1,2.5\n");
+    assert_eq!(
+        (found.future(1), found.roles.inputs),
+        (vec!["2024-02-01T00:00:00".into()], vec!["x".into()])
+    );
+    let found = read(
+        "date,x,clock\n2024-01-13,1.5,10:00\n2024-01-13,0.5,11:00\n2024-01-13,2.5,12:00\n,4.5,\n",
+    );
+    assert_eq!(
+        (found.future(1), found.first_input()),
+        (vec!["2024-01-13T13:00:00".into()], "1.5 0.5 2.5".into())
+    );
+}
+
+#[test]
+fn pieces_that_interlock_are_one_series_and_some_weekdays_are_a_calendar() {
+    let found = read(series(
+        (1..=3).flat_map(|piece| (piece..=27).step_by(3)).map(|day| format!("2024-01-{day:02}")),
+    ));
+    assert_eq!(
+        (found.findings.sequences, found.future(1)),
+        (1, vec!["2024-01-28T00:00:00".into()])
+    );
+    let found = read(series(
+        (1..=26)
+            .filter(|day| [1, 3, 5].contains(&(day % 7)))
+            .map(|day| format!("2024-01-{day:02}")),
+    ));
+    assert_eq!(found.future(2), ["2024-01-29T00:00:00", "2024-01-31T00:00:00"]);
 }

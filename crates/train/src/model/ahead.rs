@@ -1,9 +1,9 @@
 //! Forecasts of any length, from chosen rows. Beyond its horizon, a model is fed its own outputs.
 
-use ndarray::{Array2, s};
+use ndarray::{Array2, Axis, s};
 use rayon::prelude::*;
 use sor_eval::{Errors, mean};
-use sor_series::{Chunk, Dataset, Setting, Times, quoted, runs_of};
+use sor_series::{Chunk, Dataset, Setting, Times, listed, runs_of};
 
 use super::predictions::Beside;
 use super::session::Answers;
@@ -38,7 +38,16 @@ impl Model {
         let mut windows = Windows::new(dataset, size, self.encoding.lookahead())
             .holding_per_sequence(8 * 8 * steps * inputs.len());
         // A sequence that is still going on at a window's end may yet have a later row with a target.
-        let (mut pending, mut is_any) = (None::<(String, Result<Predictions>)>, false);
+        let mut pending = None::<(String, Option<Predictions>)>;
+        let (mut is_any, mut unplanned) = (false, Vec::new());
+        let mut show = |ids: Vec<String>, made: Option<Predictions>| {
+            unplanned.extend(ids);
+            is_any |= made.is_some();
+            made.map_or(Ok(()), &mut visit)
+        };
+        let lacking = |(id, made): (String, Option<Predictions>)| {
+            (Vec::from_iter(made.is_none().then_some(id)), made)
+        };
         while let Some(window) = windows.next()? {
             context.check()?;
             let (chunk, runs) = (&window.chunk, runs_of(&window.chunk.sequence));
@@ -48,29 +57,53 @@ impl Model {
                 Some((id, (run.start..run.end.min(window.rows)).rfind(has_target)?))
             });
             let (ids, origins): (Vec<&String>, Vec<usize>) = own.unzip();
-            if let Some((_, earlier)) =
-                pending.take_if(|(id, _)| ids.first().is_some_and(|first| *first != id))
+            if let Some((ids, made)) = pending
+                .take_if(|(id, _)| ids.first().is_some_and(|first| *first != id))
+                .map(lacking)
             {
-                visit(earlier?)?;
+                show(ids, made)?;
             }
             let answers = session.run_from(&window, &origins, steps, dataset);
-            let Some((last, others)) = origins.split_last() else { continue };
-            let made = |slots: std::ops::Range<usize>| {
-                self.past_the_end(dataset, (chunk, &origins[slots.clone()]), answers.part(slots))
+            let Some(last) = origins.len().checked_sub(1) else { continue };
+            let is_planned = |slot: &usize| self.is_planned(chunk, origins[*slot], steps);
+            let made = |slots: Vec<usize>| {
+                let rows = Vec::from_iter(slots.iter().map(|&slot| origins[slot]));
+                (!rows.is_empty())
+                    .then(|| self.past_the_end(dataset, (chunk, &rows), answers.pick(&slots)))
+                    .transpose()
             };
-            if !others.is_empty() {
-                visit(made(0..others.len())?)?;
-            }
-            (pending, is_any) = (
-                Some((ids[others.len()].clone(), made(others.len()..origins.len()))),
-                *last < window.rows,
-            );
+            let (planned, others): (Vec<usize>, Vec<usize>) = (0..last).partition(is_planned);
+            show(others.iter().map(|&slot| ids[slot].clone()).collect(), made(planned)?)?;
+            pending =
+                Some((ids[last].clone(), made(Vec::from_iter(Some(last).filter(is_planned)))?));
             context.advance(window.rows);
         }
-        match pending.filter(|_| is_any) {
-            Some((_, last)) => visit(last?),
-            None => Err(Error::data(dataset, "has no value of any target to forecast from")),
+        let (ids, made) = pending
+            .map(lacking)
+            .ok_or_else(|| Error::data(dataset, "has no value of any target to forecast from"))?;
+        show(ids, made)?;
+        if unplanned.is_empty() {
+            return Ok(());
         }
+        let (sequences, names) = (listed(&unplanned), listed(&self.roles.known));
+        let cause = format!(
+            "no forecast of sequence {sequences}: each needs {steps} rows after its last target, with that target blank and values of {names}"
+        );
+        if !is_any {
+            return Err(Error::data(dataset, cause));
+        }
+        dataset.notes.add(cause);
+        Ok(())
+    }
+
+    /// Whether the rows after `origin` give the known inputs, if it reads any.
+    fn is_planned(&self, chunk: &Chunk, origin: usize, steps: usize) -> bool {
+        let has = |input: usize| {
+            (origin + 1..=origin + steps).any(|row| !chunk.inputs[[row, input]].is_nan())
+        };
+        !self.reads_ahead()
+            || is_in_sequence(chunk.steps(), origin, steps)
+                && self.roles.among_inputs(&self.roles.known).into_iter().all(has)
     }
 
     /// The `answers` from the `origins` of `chunk`, with the times that they are for.
@@ -81,24 +114,6 @@ impl Model {
         answers: Answers,
     ) -> Result<Predictions> {
         let steps = answers.outputs.ncols() / self.encoding.targets();
-        let known = self.roles.among_inputs(&self.roles.known);
-        for &origin in origins.iter().filter(|_| self.reads_ahead()) {
-            let has = |input: usize| {
-                (origin + 1..=origin + steps).any(|row| !chunk.inputs[[row, input]].is_nan())
-            };
-            if !is_in_sequence(chunk.steps(), origin, steps)
-                || !known.iter().all(|&input| has(input))
-            {
-                let (sequence, names) = (
-                    quoted(&runs_of(&chunk.sequence.slice(origin, 1))[0].0),
-                    sor_series::listed(&self.roles.known),
-                );
-                let cause = format_args!(
-                    "sequence {sequence} needs {steps} rows after its last target, with that target blank and values of {names}"
-                );
-                return Err(Error::data(dataset, cause));
-            }
-        }
         let mut predictions = Predictions::new(self, dataset, (chunk, origins), answers)?;
         let times = chunk.time.as_ref().map(|column| {
             let times = Times::of(column);
@@ -212,10 +227,11 @@ fn later_times(dataset: &Dataset, times: &Times, row: usize, count: usize) -> Ve
 }
 
 impl Answers {
-    fn part(&self, rows: std::ops::Range<usize>) -> Self {
+    fn pick(&self, rows: &[usize]) -> Self {
         let targets = self.gauged.len() / self.outputs.nrows();
-        let gauged = self.gauged[rows.start * targets..rows.end * targets].to_vec();
-        Self { outputs: self.outputs.slice(s![rows, ..]).to_owned(), gauged }
+        let gauged =
+            rows.iter().flat_map(|row| &self.gauged[row * targets..][..targets]).copied().collect();
+        Self { outputs: self.outputs.select(Axis(0), rows), gauged }
     }
 }
 

@@ -115,10 +115,8 @@ impl Live {
                     let goes_on =
                         waiting.last().is_some_and(|last| runs_of(&last.sequence)[0].0 == id);
                     if !goes_on && rows.step[0] > 0 {
-                        let cause = format_args!(
-                            "sequence {id:?} resumes after another, and a classifier takes each one whole"
-                        );
-                        return Err(Error::data(dataset, cause));
+                        dataset.notes.add("rows of a sequence that resumes after another are passed over, since a classifier takes each one whole");
+                        continue;
                     }
                     let held: usize = if goes_on && waiting.len() < POOLED_AT_ONCE {
                         0

@@ -27,6 +27,7 @@ pub use self::predictions::Predictions;
 pub use self::score::score_together;
 pub use self::session::Session;
 use crate::encoding::Encoding;
+use crate::gauge::Gauged;
 use crate::readout::Variant;
 use crate::readout::pooling::Pooling;
 use crate::reservoir::Layers;
@@ -49,7 +50,8 @@ pub struct Parts {
     pub task: Task,
     /// How they relate to the targets.
     pub encoding: Encoding,
-    /// The weightiest first. Their outputs are blended, leaving out those that are still settling.
+    /// The weightiest first. Their outputs are blended, leaving out those that are still
+    /// settling or are far from their training range.
     pub members: Vec<Member>,
     /// What turns the blended outputs into answers.
     pub head: Head,
@@ -125,6 +127,11 @@ impl Member {
         let mut layers = Layers { spec, ..Layers::clone(&self.reservoir) };
         layers.stack.layers.truncate(self.readout.top);
         Ok(layers.into())
+    }
+
+    #[inline]
+    fn serves(&self, step: usize, is_in_range: bool) -> bool {
+        step >= self.washout() && (is_in_range || self.reservoir.transform.history.is_some())
     }
 
     pub(crate) fn variant(&self) -> Variant {
@@ -242,14 +249,34 @@ impl Model {
         others.map(|(name, input)| (name, is_read(input))).collect()
     }
 
+    /// Whether the series that `gauged` are of lie where the training data did. Elsewhere a member
+    /// that works on the values themselves knows nothing.
+    #[inline]
+    fn is_in_range(&self, gauged: &[Gauged]) -> bool {
+        let Encoding::Future { inputs, .. } = &self.encoding else { return true };
+        let seen = inputs.iter().map(|&input| &self.members[0].reservoir.transform.inputs[input]);
+        gauged.iter().zip(seen).all(|(own, seen)| {
+            own.count == 0
+                || seen.deviation == 0.0
+                || (seen.least..=seen.greatest).contains(&own.level)
+        })
+    }
+
+    /// Whether the outputs at `step` come from the members that its held-out errors did.
+    fn is_settled(&self, step: usize, gauged: &[Gauged]) -> bool {
+        let is_in_range = self.is_in_range(gauged);
+        self.members.iter().all(|member| member.weight == 0.0 || member.serves(step, is_in_range))
+    }
+
     /// Writes each member's share of the outputs at `step` of a sequence.
     #[inline]
-    fn shares_at(&self, step: usize, shares: &mut Vec<f64>) {
+    fn shares_at(&self, step: usize, gauged: &[Gauged], shares: &mut Vec<f64>) {
+        let is_in_range = self.is_in_range(gauged);
         shares.clear();
         shares.extend(
             self.members
                 .iter()
-                .map(|member| if step >= member.washout() { member.weight } else { 0.0 }),
+                .map(|member| if member.serves(step, is_in_range) { member.weight } else { 0.0 }),
         );
         let total: f64 = shares.iter().sum();
         if total > 0.0 {

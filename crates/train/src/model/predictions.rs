@@ -136,12 +136,12 @@ impl Predictions {
         let Head::Intervals(intervals) = &self.model.head else {
             return Err(Error::Unable("only a forecast has intervals and quantiles".into()));
         };
-        let (mut values, washout) = (self.outputs.clone(), self.model.washout());
+        let mut values = self.outputs.clone();
         let rows = values.as_slice_mut().expect("row-major").par_chunks_mut(self.outputs.ncols());
         let origins = self.gauged.par_chunks(self.model.encoding.targets()).zip(self.rows.steps());
-        rows.zip(origins)
-            .with_min_len(64)
-            .for_each(|(row, (gauged, &step))| map(intervals, (gauged, step >= washout), row));
+        rows.zip(origins).with_min_len(64).for_each(|(row, (gauged, &step))| {
+            map(intervals, (gauged, self.model.is_settled(step, gauged)), row)
+        });
         Ok(values)
     }
 

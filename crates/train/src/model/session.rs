@@ -153,7 +153,11 @@ impl Session {
         let (gauged, mut ends) =
             (self.track.gauged(), [self.outputs.clone(), self.outputs.clone()]);
         for (side, ends) in ends.iter_mut().enumerate() {
-            intervals.bound(side, (&gauged, self.track.step > self.model.washout()), ends);
+            intervals.bound(
+                side,
+                (&gauged, self.model.is_settled(self.track.step.saturating_sub(1), &gauged)),
+                ends,
+            );
         }
         Some(ends)
     }
@@ -209,7 +213,8 @@ impl Session {
     #[inline]
     pub(super) fn read(&mut self, inputs: &Inputs) -> &[f64] {
         self.outputs.fill(0.0);
-        self.model.shares_at(inputs.steps[0], &mut self.shares);
+        let gauged = if self.model.members.len() > 1 { self.track.gauged() } else { Vec::new() };
+        self.model.shares_at(inputs.steps[0], &gauged, &mut self.shares);
         for ((engine, member), &share) in
             self.track.engines.iter_mut().zip(&self.model.members).zip(&self.shares)
         {
@@ -255,18 +260,18 @@ impl Session {
             }
             return answers;
         }
-        answers.outputs = self.blend(window, rows);
         if let Some((gauges, inputs)) = &mut self.track.gauges {
             gauge::follow(gauges, inputs, (chunk, window.rows), rows, |gauges| {
                 answers.gauged.extend(gauges.iter().map(Gauge::read))
             });
         }
+        answers.outputs = self.blend(window, rows, &answers.gauged);
         self.track.step = chunk.step[window.rows - 1] + 1;
         answers
     }
 
     /// Runs each member over `window`, and reads it at those of `rows` where it has a share.
-    fn blend(&mut self, window: &Window, rows: &[usize]) -> Array2<f64> {
+    fn blend(&mut self, window: &Window, rows: &[usize], gauged: &[Gauged]) -> Array2<f64> {
         let (model, columns) = (&self.model, self.model.encoding.columns());
         if let ([engine], [member]) = (&mut self.track.engines[..], &model.members[..]) {
             return engine.run(window, rows, &member.readout.weights, columns);
@@ -276,7 +281,12 @@ impl Session {
             self.track.engines.iter_mut().zip(&model.members).enumerate()
         {
             let share = |(slot, &row): (usize, &usize)| {
-                model.shares_at(window.chunk.step[row], &mut self.shares);
+                let width = gauged.len() / rows.len();
+                model.shares_at(
+                    window.chunk.step[row],
+                    &gauged[slot * width..][..width],
+                    &mut self.shares,
+                );
                 (self.shares[index] > 0.0).then_some((row, (slot, self.shares[index])))
             };
             let (own_rows, slots): (Vec<usize>, Vec<(usize, f64)>) =

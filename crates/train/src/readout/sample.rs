@@ -155,7 +155,8 @@ impl Sample {
         let schedule = |own: &'static [f32]| {
             own.iter().map(move |&width| if loss == Loss::Squared { f32::INFINITY } else { width })
         };
-        let mut decades = vec![-1.5; self.groups.len()];
+        // A handful of rows cannot show that a small ridge is safe.
+        let mut decades = vec![if self.rows() < 40 { 0.5 } else { -1.5 }; self.groups.len()];
         let start = |fold: &Fold| {
             let mut fit = Fit::new(Rows { sample: self, buckets: fitted(fold), edge: fold.edge });
             fit.descend(&fit.ridges(ridge, &decades), schedule(&APPROACH[..2])).map(|()| fit)
@@ -217,6 +218,8 @@ impl Sample {
             };
             usable.par_iter().map(of_fold).collect::<Vec<f64>>().iter().sum::<f64>()
         };
+        let judged: usize =
+            usable.iter().map(|(.., held)| held.features.len() / self.width()).sum();
         let mut least = error(&decades);
         // The series' own features come first, since the others only add to those.
         let order = (1..decades.len())
@@ -230,7 +233,8 @@ impl Sample {
                     let mut tried = decades.clone();
                     tried[group] += step;
                     // A smaller ridge must earn its keep.
-                    let (error, needed) = (error(&tried), if step < 0.0 { 1e-3 } else { 1e-5 });
+                    let (error, needed) =
+                        (error(&tried), if step < 0.0 { 1e-3 + 1.0 / judged as f64 } else { 1e-5 });
                     if error.is_nan() || error >= least * (1.0 - needed) {
                         break;
                     }

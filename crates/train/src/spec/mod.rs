@@ -84,15 +84,27 @@ pub struct HistorySpec {
     pub log: bool,
     /// Whether to take each series' seasonal pattern out, and add it to the forecast.
     pub adjust: bool,
-    /// Start from a level that is smoothed as far as suits each series, and read its slope.
-    pub smooth: bool,
+    /// What the readout gives the change from, and toward which a large ridge draws it.
+    pub start: Start,
     /// Whether to read the time of day, of the week and of the year.
     pub calendar: bool,
 }
 
+/// What a forecast on a series' own past starts from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Start {
+    /// The last value, or with a season still in the series its running mean.
+    Level,
+    /// A level that is smoothed as far as suits each series. The readout also reads the slope.
+    Smooth,
+    /// The value one season earlier.
+    Season,
+}
+
 impl Default for HistorySpec {
     fn default() -> Self {
-        Self { lags: None, log: false, adjust: false, smooth: false, calendar: true }
+        Self { lags: None, log: false, adjust: false, start: Start::Level, calendar: true }
     }
 }
 

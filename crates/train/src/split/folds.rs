@@ -201,7 +201,13 @@ impl Folds {
             );
             cuts.iter().filter(|&&cut| at >= cut).count() as u8
         };
-        (0..window.chunk.rows()).map(stretch).collect()
+        // A row with no time stays in the stretch of the one before it.
+        let mut last = 0;
+        let onward = |(row, &step): (usize, &usize)| {
+            last = stretch(row).max(if step > 0 { last } else { 0 });
+            last
+        };
+        window.chunk.steps().iter().enumerate().map(onward).collect()
     }
 
     /// The fold that holds out `bucket`, if one does.

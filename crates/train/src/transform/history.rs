@@ -15,7 +15,7 @@ use sor_series::{Axis, DAY};
 
 use crate::Survey;
 use crate::encoding::Encoding;
-use crate::spec::HistorySpec;
+use crate::spec::{HistorySpec, Start};
 
 const YEAR: f64 = 365.2425 * DAY;
 /// Inputs beyond this many that are neither targets nor known ahead are not read.
@@ -34,8 +34,7 @@ pub struct History {
     knees: Option<Vec<f64>>,
     /// Whether each series' seasonal pattern is taken out, and added to the forecast.
     pub(super) adjust: bool,
-    /// Whether forecasts start from a smoothed level, and the readout reads the slope.
-    pub(super) smooth: bool,
+    pub(super) start: Start,
     /// The calendar's periods in microseconds, each with a number of harmonics.
     pub(super) cycles: Vec<(f64, usize)>,
     pub(super) others: Vec<Other>,
@@ -107,7 +106,7 @@ impl History {
             seasons: seasons.clone(),
             knees: spec.log.then(|| (0..roles.inputs.len()).map(knee).collect()),
             adjust: spec.adjust && !seasons.is_empty(),
-            smooth: spec.smooth,
+            start: spec.start,
             cycles: if spec.calendar { cycles(survey) } else { Vec::new() },
             others: known.iter().copied().chain(unknown.take(MOST_OTHERS)).map(other).collect(),
             lead: *horizon,
@@ -169,7 +168,7 @@ impl History {
         [
             self.lags
                 + 2
-                + usize::from(self.smooth)
+                + usize::from(self.start == Start::Smooth)
                 + self.seasons.iter().map(span).sum::<usize>()
                 + pattern,
             self.others.iter().map(|other| self.past_of(other) + future(other)).sum(),

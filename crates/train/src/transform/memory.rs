@@ -7,6 +7,7 @@ use super::history::{History, LONGEST_SPAN, warp};
 use super::season::Season;
 use super::trend::Trend;
 use crate::ring::{Ring, each_count, leak};
+use crate::spec::Start;
 
 /// The share of the scale that is the whole past's. The rest is the recent past's.
 const WHOLE: f64 = 0.1;
@@ -102,7 +103,7 @@ impl Memory {
         }
         let adjusted = value - self.pattern(history, 0);
         self.adjusted.push(adjusted);
-        if history.smooth {
+        if history.start == Start::Smooth {
             self.trend.push(adjusted);
         }
         leak(&mut self.levels[1], adjusted, fast, count);
@@ -179,15 +180,26 @@ impl Memory {
     ) -> f64 {
         let ((scale, gain), [short, long], count) =
             (self.scale(), history.periods(), self.values.count());
+        // Until there is a season to start from, there is nothing to learn or to add.
+        let scale = if history.start == Start::Season && count < short { 0.0 } else { scale };
         let mut give = |value: f64| features.push((value * gain).clamp(-LARGEST, LARGEST) as f32);
         // With its season still in it, the last value says more of the phase than of the level.
         let level = match count {
             0 => usual,
-            _ if history.smooth && (history.adjust || short == 1) => self.trend.level(),
+            _ if history.start == Start::Smooth && (history.adjust || short == 1) => {
+                self.trend.level()
+            }
             _ if history.adjust || short == 1 => self.values.back(0) - self.pattern(history, 0),
             _ => self.levels[0],
         };
-        levels.extend((1..=horizon).map(|ahead| level + self.pattern(history, ahead as isize)));
+        levels.extend((1..=horizon).map(|ahead| match history.start {
+            Start::Season if count >= short => {
+                self.values.back(ahead.next_multiple_of(short) - ahead)
+            }
+            Start::Level | Start::Smooth | Start::Season => {
+                level + self.pattern(history, ahead as isize)
+            }
+        }));
         // Before its start, a series is taken to have repeated its first season.
         let pattern = self
             .seasons
@@ -205,7 +217,7 @@ impl Memory {
             give(self.values.back(lag) - pattern[phase] - level);
         }
         self.levels[1..].iter().for_each(|mean| give(mean - level));
-        if history.smooth {
+        if history.start == Start::Smooth {
             give(horizon.min(history.lags) as f64 * self.trend.slope());
         }
         for season in &self.seasons {

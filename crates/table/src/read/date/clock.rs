@@ -34,6 +34,14 @@ fn is_digits(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
+/// Whether `text` has numbers with only spaces between them, as the columns of a line do.
+pub(super) fn has_loose_numbers(text: &str) -> bool {
+    let words = || text.split_whitespace();
+    words()
+        .zip(words().skip(1))
+        .any(|(a, b)| a.ends_with(char::is_numeric) && b.starts_with(char::is_numeric))
+}
+
 /// A cell's date, and its time with all that follows.
 pub(super) fn split(cell: &str) -> (&str, &str) {
     if cell.contains(" day") {
@@ -44,14 +52,21 @@ pub(super) fn split(cell: &str) -> (&str, &str) {
         && cell.get(..8).is_some_and(is_digits)
         && !cell[9..].get(..3).is_some_and(|t| t.contains(':'))
     {
-        return (&cell[..8], cell[8..].trim_start_matches(['t', ' ', '_', '-']));
+        return (&cell[..8], cell[8..].trim_start_matches(['t', ' ', '_', '-', ':']));
     }
     if let Some(colon) = cell.find(':') {
+        // 31/Jan/2024:08:30:00
+        if cell[..colon]
+            .rsplit_once('/')
+            .is_some_and(|(_, year)| year.len() == 4 && is_digits(year))
+        {
+            return (&cell[..colon], &cell[colon + 1..]);
+        }
         return cell.split_at(cell[..colon].trim_end_matches(|c: char| c.is_ascii_digit()).len());
     }
     // 31/01/2024 18.00.00 or 2024-01-31T18, after a date of one word.
     let ends_date = |&(at, c): &(usize, char)| {
-        (c == ' ' || c == 't') && cell[..at].matches(['/', '-', '.']).count() == 2
+        " t_".contains(c) && cell[..at].matches(['/', '-', '.']).count() == 2
     };
     let time = cell.char_indices().find(ends_date).map(|(at, _)| (&cell[..at], &cell[at + 1..]));
     time.filter(|(date, time)| {
@@ -62,6 +77,9 @@ pub(super) fn split(cell: &str) -> (&str, &str) {
 
 /// The microseconds since midnight, and the seconds ahead of UTC if the cell says so.
 pub(super) fn parse(time: &str) -> Option<(i64, Option<i32>)> {
+    if has_loose_numbers(time) {
+        return None;
+    }
     let time = time.replace([' ', '\u{202f}'], "").replace("a.m.", "am").replace("p.m.", "pm");
     if time.is_empty() {
         return Some((0, None));

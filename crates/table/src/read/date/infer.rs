@@ -150,6 +150,10 @@ fn settle(
     };
     let date = cell.split(' ').next().unwrap_or_default();
     let is_dotted = date.contains('.') && !date.contains('/');
+    // A month that is named reads alike in either order.
+    if cell.chars().take(6).any(char::is_alphabetic) && spelling.dates.is_none() {
+        open.retain(|reading| reading.form.order != DateOrder::MonthFirst);
+    }
     // A time of day and a leading year are rare, and so need more than to be possible.
     let finest = open.iter().filter(|r| r.form.order != DateOrder::YearFirst && !r.form.is_clock);
     let finest = finest.map(|reading| reading.least).min();

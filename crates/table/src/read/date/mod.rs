@@ -124,6 +124,15 @@ impl DateForm {
             }
             _ => (cell, None),
         };
+        // Sat Mar 30 08:00:00 2024 has its year last.
+        let cell = match cell.rsplit_once(' ') {
+            Some((rest, year))
+                if year.len() == 4 && year.starts_with(['1', '2']) && rest.contains(':') =>
+            {
+                format!("{year} {rest}")
+            }
+            _ => cell.into(),
+        };
         let cell = cell.to_lowercase();
         let (date, time) = if self.is_clock { ("", &*cell) } else { clock::split(&cell) };
         let day = match date.trim() {
@@ -143,11 +152,7 @@ impl DateForm {
     fn day(&self, date: &str) -> Option<NaiveDate> {
         let date =
             date.strip_suffix('t').filter(|rest| rest.ends_with(char::is_numeric)).unwrap_or(date);
-        // Numbers with only spaces between them are columns.
-        let words = Vec::from_iter(date.split_whitespace());
-        let are_apart =
-            |[a, b]: &[&str; 2]| a.ends_with(char::is_numeric) && b.starts_with(char::is_numeric);
-        if !date.contains(char::is_alphabetic) && words.array_windows().any(are_apart) {
+        if !date.contains(char::is_alphabetic) && clock::has_loose_numbers(date) {
             return None;
         }
         let abbreviates = |word: &str, name: &&str| word.len() >= 3 && name.starts_with(word);
@@ -163,7 +168,7 @@ impl DateForm {
                 named_month = Some(month as u32 + 1);
             } else if ["q", "w", "m"].contains(&word) {
                 part = Some((word, numbers.len()));
-            } else if !(word.chars().all(|c| " /-.,'".contains(c))
+            } else if !(word.chars().all(|c| " /-.,'@".contains(c))
                 || ["st", "nd", "rd", "th", "at"].contains(&word)
                 || WEEKDAYS.iter().any(|name| abbreviates(word, name)))
             {

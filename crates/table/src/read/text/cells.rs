@@ -17,7 +17,7 @@ pub(super) struct Parsed {
     pub columns: Vec<ArrayRef>,
     /// The line of each row.
     pub lines: Vec<u64>,
-    /// The rows up to the last that is not blank.
+    /// The rows up to the last that is neither blank nor without its time, as a row of totals is.
     pub solid: usize,
     /// The first of the lines at the end that are no data. They are a footer if no data follows.
     pub footer: Option<Fault>,
@@ -62,7 +62,9 @@ impl Dialect {
             }
             let before = lines.len();
             match self.push_row(&mut builders, &row, wanted, line) {
-                Ok(()) if is_blank => lines.push(line),
+                Ok(()) if is_blank || self.lacks_its_time(&row) && footer.is_none() => {
+                    lines.push(line)
+                }
                 Ok(()) => {
                     footer.map_or(Ok(()), Err)?;
                     lines.push(line);
@@ -81,6 +83,10 @@ impl Dialect {
             solid,
             footer,
         })
+    }
+
+    fn lacks_its_time(&self, row: &ByteRecord) -> bool {
+        row[0].is_empty() && self.columns[0].holds == ColumnType::Time
     }
 
     /// Comments and repeats of the header are not data.

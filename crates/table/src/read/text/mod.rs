@@ -101,6 +101,9 @@ impl TextFile {
             }
             // Spreadsheets turn to `;` just where the comma is the decimal mark.
             dialect.takes_commas = dialect.delimiter == b';';
+            dialect.decimal = dialect.decimal.or(spelling
+                .usual_decimal
+                .filter(|mark| *mark == Decimal::Comma || !dialect.takes_commas));
             let mut above = Rows::new(&sample[..], dialect.delimiter);
             let line = (0..dialect.preamble)
                 .map_while(|_| above.next(&mut ByteRecord::new()).ok()?)
@@ -133,6 +136,11 @@ impl TextFile {
 
     pub fn is_stream(&self) -> bool {
         self.stream.is_some()
+    }
+
+    /// The decimal mark, if some numbers could have been read under the other.
+    pub fn settled_decimal(&self) -> Option<Decimal> {
+        self.dialect.decimal.filter(|_| self.dialect.has_doubts)
     }
 
     pub fn first_cell(&self, column: usize) -> Option<String> {
@@ -179,7 +187,8 @@ impl TextFile {
         // Spreadsheets turn to `;` just where the comma is the decimal mark.
         let by_habit =
             (dialect.delimiter == b';' && marks.doubts(Decimal::Comma)).then_some(Decimal::Comma);
-        dialect.decimal = marks.proven().or(marks.by_thousands()).or(by_habit);
+        dialect.decimal =
+            marks.proven().or(marks.by_thousands()).or(by_habit).or(dialect.spelling.usual_decimal);
         let has_dotted_dates = dialect.first_row.iter().any(|cell| cell.matches('.').count() == 2);
         if dialect.decimal.is_none()
             && dialect.delimiter == b';'
@@ -280,6 +289,13 @@ impl TextFile {
             if let Some(footer) = tail.footer.as_ref().filter(|_| ended) {
                 self.notes
                     .add(format!("skipped the text below the data, from line {}", footer.line));
+            }
+            if let Some(first) = tail.blank.first().filter(|_| ended && !self.dialect.blank_is_row)
+            {
+                self.notes.add(format!(
+                    "skipped the last rows, which have no time, from line {}",
+                    first.lines[0]
+                ));
             }
             Ok(self.batch(parts))
         };

@@ -2,7 +2,7 @@
 
 use crate::Problem;
 use crate::encoding::Encoding;
-use crate::spec::{EsnSpec, Fields, HistorySpec, LayerKind, LayerSpec, Loss, ReadoutSpec};
+use crate::spec::{EsnSpec, Fields, HistorySpec, LayerKind, LayerSpec, Loss, ReadoutSpec, Start};
 use crate::task::sizes::{Sizes, on_input, stack};
 use crate::transform::deviation_within;
 
@@ -40,11 +40,11 @@ pub(super) fn all(problem: &Problem) -> Vec<(&'static str, usize, Fields)> {
         units,
         ..EsnSpec::default()
     };
-    let on_history = |layers: Vec<LayerSpec>, adjust: bool| Fields {
+    let on_history = |layers: Vec<LayerSpec>, start: Start| Fields {
         history: Some(HistorySpec {
-            log: adjust,
-            adjust,
-            smooth: adjust,
+            log: start == Start::Smooth,
+            adjust: start == Start::Smooth,
+            start,
             ..HistorySpec::default()
         }),
         readout: ReadoutSpec { loss: Loss::Absolute, input: false, ..ReadoutSpec::default() },
@@ -52,10 +52,14 @@ pub(super) fn all(problem: &Problem) -> Vec<(&'static str, usize, Fields)> {
     };
     let bank = || vec![on_input(LayerKind::Esn(esn), 8)];
     let mut all = vec![
-        ("linear on history", 0, on_history(Vec::new(), false)),
-        ("esn on history", 1, on_history(bank(), false)),
-        ("esn on adjusted logs", 1, on_history(bank(), true)),
+        ("linear on history", 0, on_history(Vec::new(), Start::Level)),
+        ("esn on history", 0, on_history(bank(), Start::Level)),
+        ("esn on adjusted logs", 0, on_history(bank(), Start::Smooth)),
     ];
+    // A few cycles are too few to learn that a season repeats.
+    if seasons.first().is_some_and(|season| sizes.labelled * inputs.len() < 6 * season) {
+        all.push(("linear on last season", 0, on_history(Vec::new(), Start::Season)));
+    }
     // A system whose behaviour depends on where it is must be seen as it is.
     if roles.known.is_empty()
         && sizes.length >= 100.max(8 * horizon)
@@ -79,7 +83,7 @@ fn on_levels(
     let small = (sizes.labelled / 20).clamp(20, 100);
     let beside_lags = on_input(LayerKind::Esn(alone.sparse(small, 0.7, 0.3)), 1);
     let mut all = vec![
-        ("linear on levels", 0, per_column(vec![alone.delay(long)])),
+        ("linear on levels", 1, per_column(vec![alone.delay(long)])),
         ("lags and esn", 1, per_column(vec![alone.delay(long), beside_lags])),
     ];
     // A column that is there for only a part of the time would hold back all that are read with it.
@@ -90,7 +94,7 @@ fn on_levels(
     if sizes.inputs > 1 {
         all.push((
             "linear, all columns",
-            0,
+            1,
             Fields { readout, ..stack(vec![sizes.delay(short.min(256 / sizes.inputs))]) },
         ));
     }

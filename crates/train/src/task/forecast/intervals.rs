@@ -21,6 +21,10 @@ const LEVELS: usize = 28;
 const WIDEST_ODDS: f64 = 7.0;
 /// A size is drawn toward those of its horizon and its target as if by this many errors.
 const PRIOR_ERRORS: f64 = 30.0;
+/// The held-out errors are compared in this many stretches.
+const STRETCHES: usize = 12;
+/// That of a horizon is drawn toward the one before, and the first toward 1, as if by this many.
+const PRIOR_HORIZON: f64 = 6.0;
 
 /// How far the outcomes of forecasts may lie from them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,6 +52,8 @@ pub struct Scaled {
 struct Habits {
     /// The spread over one step is `spread[0] + spread[1] · |last value|`.
     spread: [f64; 2],
+    /// The spread of the series that are mostly zero, whose own few values say little.
+    sparse: f64,
     /// The values after which a series that has never been negative is taken never to be.
     patience: usize,
 }
@@ -74,6 +80,7 @@ impl Habits {
         let has_negatives = problem.survey.inputs[input].least < 0.0;
         Self {
             spread,
+            sparse: of(|g| if g.zeros > 0.5 { g.spreads[0] } else { 0.0 }, 0.5),
             patience: if has_negatives { problem.survey.median_length() / 2 } else { 0 },
         }
     }
@@ -97,11 +104,13 @@ impl Habits {
     fn spreads(&self, gauged: &Gauged, is_settled: bool, along: &[f64], out: &mut Vec<f64>) {
         let usual = self.spread[0] + self.spread[1] * gauged.last.abs().max(0.0);
         let [near, far] = match gauged.spreads {
-            [near, far] if is_settled && near > 0.0 => [near, far],
+            [near, far] if (is_settled || gauged.count >= 8) && near > 0.0 => [near, far],
             [near, far] => {
                 [near.max(usual), far.max(near.max(usual) * (along.len() as f64).sqrt())]
             }
         };
+        let [near, far] =
+            [near, far].map(|own| own + (2.0 * gauged.zeros - 1.0).max(0.0) * self.sparse);
         // A short past has shown little of what the series can do.
         let (near, growth) =
             (near * (1.0 + 4.0 / gauged.count.max(1) as f64), (far / near).ln().max(0.0));
@@ -119,9 +128,7 @@ fn along(horizon: usize) -> Vec<f64> {
 /// its horizon's and its target's where it has few errors.
 fn sizes(errors: &Array2<f64>, targets: usize) -> Vec<f64> {
     let sums = |own: ArrayView1<f64>| {
-        own.iter()
-            .filter(|e| e.is_finite())
-            .fold((0.0, 0.0), |(s, n), e| (s + e.abs().min(50.0), n + 1.0))
+        own.iter().filter(|e| e.is_finite()).fold((0.0, 0.0), |(s, n), e| (s + e.abs(), n + 1.0))
     };
     let sums: Vec<(f64, f64)> = errors.columns().into_iter().map(sums).collect();
     let mean = |own: &mut dyn Iterator<Item = &(f64, f64)>| {
@@ -132,9 +139,11 @@ fn sizes(errors: &Array2<f64>, targets: usize) -> Vec<f64> {
     let of_target: Vec<f64> = (0..targets)
         .map(|k| mean(&mut sums.iter().skip(k).step_by(targets)).unwrap_or(all) / all)
         .collect();
-    let (mut sizes, mut of_horizon) = (Vec::new(), all);
+    let (mut sizes, mut of_horizon) = (Vec::new(), 1f64);
     for own in sums.chunks(targets) {
-        of_horizon = mean(&mut own.iter()).unwrap_or(of_horizon);
+        let count: f64 = own.iter().map(|(_, count)| count).sum();
+        of_horizon *= mean(&mut own.iter())
+            .map_or(1.0, |mean| (mean / of_horizon).powf(count / (count + PRIOR_HORIZON)));
         let size = |((sum, count), share): (&(f64, f64), &f64)| {
             (sum + PRIOR_ERRORS * of_horizon * share) / (count + PRIOR_ERRORS)
         };
@@ -177,22 +186,26 @@ impl Intervals {
                 };
             }
         }
-        let (own, naive) = (sizes(&errors, width), sizes(&naive, width));
-        let each = errors
-            .iter()
-            .zip(own.iter().cycle())
-            .map(|(error, size)| error / size)
-            .filter(|error| error.is_finite());
         // Neighbouring forecasts err alike, and a series has calm and rough times that last for many
         // horizons, so its horizons count as the root of their number.
         let series = held
             .sequences
             .chunk_by(|a, b| a == b)
             .map(|own| (own.len() as f64 / *horizon as f64).max(1.0).sqrt());
-        let shape = shape(
-            each.step_by((errors.len() >> 16) | 1).collect(),
-            series.sum::<f64>() * width as f64,
-        );
+        let draws = series.sum::<f64>() * width as f64;
+        // Among few draws, one jump must not pass for a habit.
+        let largest = (4.0 + draws.sqrt()).min(50.0);
+        errors
+            .iter_mut()
+            .chain(&mut naive)
+            .for_each(|error| *error = error.clamp(-largest, largest));
+        let (own, naive) = (sizes(&errors, width), sizes(&naive, width));
+        let each = errors
+            .iter()
+            .zip(own.iter().cycle())
+            .map(|(error, size)| error / size)
+            .filter(|error| error.is_finite());
+        let shape = shape(each.step_by((errors.len() >> 16) | 1).collect(), draws);
         let sizes = own.into_iter().zip(naive).map(|(own, naive)| [own, naive.max(own)]).collect();
         (Self::Scaled(Scaled { coverage, shape, sizes, targets }), forecasts)
     }
@@ -258,25 +271,38 @@ impl Intervals {
             for (ahead, forecast) in forecasts[target..].iter_mut().step_by(width).enumerate() {
                 *forecast = spreads.get(ahead).map_or(f64::NAN, |spread| {
                     let size = own.sizes[ahead * width + target][usize::from(!is_settled)];
-                    (*forecast + shape * size * spread * Habits::swell(gauged, *forecast))
-                        .max(habits.floor(gauged))
+                    // A series that is often zero may well be so again, unless it is forecast to be high.
+                    let is_zero = gauged.was_never_negative
+                        && level < gauged.zeros.min(0.5)
+                        && *forecast <= gauged.level;
+                    let quantile =
+                        *forecast + shape * size * spread * Habits::swell(gauged, *forecast);
+                    if is_zero { 0.0 } else { quantile.max(habits.floor(gauged)) }
                 });
             }
         }
     }
 }
 
-/// The quantiles of `errors` around their median. With few independent `draws` they are widened,
-/// and their skew is not believed.
+/// The quantiles of `errors` around their median. With few independent `draws` their skew is not
+/// believed. They are widened as far as some stretches of the errors are rougher than others, since
+/// the future may be such a stretch.
 fn shape(mut errors: Vec<f64>, draws: f64) -> Vec<f64> {
+    let mut stretches = sor_eval::Errors::default();
+    let size = |own: &[f64]| sor_eval::mean(own.iter().map(|error| error.abs()));
+    errors
+        .chunks(errors.len().div_ceil(STRETCHES).max(1))
+        .for_each(|own| stretches.add(size(own), size(&errors)));
+    let widening = 1.0 + 1.5 * (stretches.mse() / size(&errors).powi(2)).min(0.4);
     errors.sort_unstable_by(f64::total_cmp);
     let at = |index: usize| {
         let odds = (index as f64 / LEVELS as f64 - 1.0) * WIDEST_ODDS;
         let rank = (errors.len().saturating_sub(1) as f64 / (1.0 + (-odds).exp())).round() as usize;
-        // With no errors at all, the logistic distribution stands in.
-        errors.get(rank).map_or(odds * 0.72, |error| *error)
+        // A few errors show nothing of the tails, for which the logistic distribution stands in.
+        let share = 8.0 / (8.0 + errors.len() as f64);
+        share * odds * 0.72 + (1.0 - share) * errors.get(rank).unwrap_or(&0.0)
     };
-    let (trust, widening) = (draws / (draws + 20.0), 1.0 + 0.25 / draws.max(1.0).sqrt());
+    let trust = draws / (draws + 20.0);
     let quantile = |index: usize| {
         let (own, mirrored) = (at(index), -at(2 * LEVELS - index));
         let even = if index > LEVELS { own.max(mirrored) } else { own.min(mirrored) };

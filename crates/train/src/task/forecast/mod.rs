@@ -162,6 +162,17 @@ impl Rules for Forecasting {
         Candidate::all(candidates::all(problem))
     }
 
+    fn tuning_start(&self, problem: &Problem) -> Result<toml::Table> {
+        let mut document = super::sizes::Sizes::of(problem).one_esn();
+        if !candidates::share_a_level(problem, &forecast_inputs(problem.dataset())) {
+            document.extend(toml::toml! {
+            history = {}
+            readout = { loss = "absolute", input = false }
+            });
+        }
+        Ok(document)
+    }
+
     fn fixed_head(&self) -> Option<Head> {
         None
     }
