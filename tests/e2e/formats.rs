@@ -12,9 +12,25 @@ use sor_table::{Kind, NamedArray, decode_arrays, encode_arrays};
 use crate::sandbox::Sandbox;
 
 #[test]
-fn files_of_format_version_1_open_and_predict_as_they_did() {
+fn files_of_each_format_version_open_and_predict_as_they_did() {
+    ["v1", "v2"].into_iter().for_each(check_fixtures);
+}
+
+#[test]
+fn a_stream_goes_on_from_a_stored_state() {
     let sandbox = Sandbox::new();
-    sandbox.run("cp $ROOT/tests/fixtures/v1/*.parquet .; for file in *.parquet; do sor inspect $file; done; sor report *.parquet -o report.html");
+    sandbox.run("cp $ROOT/tests/fixtures/v2/* .; sor import patterns.parquet -o - | sor predict paused.model.parquet - -o now.parquet");
+    let [now, then] =
+        ["now.parquet", "paused.predictions.parquet"].map(|name| sandbox.numbers(name, "pred_u0"));
+    assert!(
+        now.len() == then.len()
+            && now.iter().zip(then).all(|(now, then)| (now - then).abs() < 1e-4)
+    );
+}
+
+fn check_fixtures(version: &str) {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("cp $ROOT/tests/fixtures/{version}/*.parquet .; for file in *.parquet; do sor inspect $file; done; sor report *.parquet -o report.html"));
     for (task, data, column) in [
         ("regress", "patterns", "pred_y1"),
         ("detect", "patterns", "score_y1"),
@@ -29,7 +45,7 @@ fn files_of_format_version_1_open_and_predict_as_they_did() {
         assert!(
             now.len() == then.len()
                 && now.iter().zip(then).all(|(now, then)| (now - then).abs() < 1e-6),
-            "{task}"
+            "{version}: {task}"
         );
     }
     sandbox.run("sor train patterns.parquet --from reservoir.parquet -o new.parquet; sor merge trials.parquet -o merged.parquet");

@@ -17,11 +17,7 @@ pub(crate) fn weights(
     is_admitted: impl Fn(usize) -> bool + Sync,
 ) -> Vec<f64> {
     let errors = |(model, result): (usize, &Result<Trained>)| {
-        result
-            .as_ref()
-            .ok()
-            .filter(|own| own.loss().is_finite() && is_admitted(model))?
-            .weighted_errors(problem)
+        result.as_ref().ok().filter(|_| is_admitted(model))?.weighted_errors(problem)
     };
     let errors: Vec<Option<Vec<f32>>> = results.par_iter().enumerate().map(errors).collect();
     let mut votes = vec![0.0; results.len()];

@@ -10,6 +10,9 @@ use crate::blend::weights;
 /// From this many values on, one candidate fills the cores, and running several would only add memory.
 const ONE_AT_A_TIME: usize = 100_000;
 
+/// A model with this many times the best loss would add more time to a blend than accuracy.
+const FAR_WORSE: f64 = 1.5;
+
 /// The model that won.
 #[derive(Debug)]
 pub struct Choice {
@@ -52,8 +55,11 @@ pub fn choose(problem: &Problem, candidates: &[Candidate], context: &Context) ->
     let winner =
         best(candidates.iter().zip(&results).map(contender), |least| problem.margin(least));
     let winner = winner.or(results.iter().position(Result::is_ok)).unwrap_or(0);
+    let loss = |model: usize| results[model].as_ref().map_or(f64::NAN, Trained::loss);
     // What could not clearly beat a simpler model has no part in a blend either.
-    let is_admitted = |model: usize| candidates[model].rank <= candidates[winner].rank;
+    let is_admitted = |model: usize| {
+        candidates[model].rank <= candidates[winner].rank && loss(model) <= FAR_WORSE * loss(winner)
+    };
     let shares = weights(problem, &results, winner, is_admitted);
     let blend = blend(problem, &results, &shares)?;
 

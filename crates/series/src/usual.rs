@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use ndarray::ArrayView2;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::findings::Oddity;
@@ -70,7 +71,11 @@ impl Usual {
             let mut at = |rank: usize| *values.select_nth_unstable_by(rank, f64::total_cmp).1;
             Self { low: at(trimmed), high: at(last - trimmed), values: last + 1 }
         };
-        (0..parts.first().map_or(0, ArrayView2::ncols)).map(of).collect()
+        (0..parts.first().map_or(0, ArrayView2::ncols))
+            .into_par_iter()
+            .with_min_len(8)
+            .map(of)
+            .collect()
     }
 
     /// The range that holds both.
@@ -130,10 +135,20 @@ impl Sieve {
     #[inline]
     pub fn passes(&self, values: &[f64]) -> bool {
         let [lows, highs] = &self.bounds;
-        values.chunks(lows.len().max(1)).all(|values| {
-            let each = values.iter().zip(lows).zip(highs);
-            each.fold(true, |fine, ((value, low), high)| fine & (value >= low) & (value <= high))
-        })
+        let passes = |values: &[f64]| {
+            values.chunks(lows.len().max(1)).all(|values| {
+                let each = values.iter().zip(lows).zip(highs);
+                each.fold(true, |fine, ((value, low), high)| {
+                    fine & (value >= low) & (value <= high)
+                })
+            })
+        };
+        let share = 128 * lows.len().max(1);
+        if values.len() <= 2 * share {
+            passes(values)
+        } else {
+            values.par_chunks(share).all(passes)
+        }
     }
 
     /// Treats the codes and wild values in `rows` of one sequence. `were_far` lists the columns

@@ -28,6 +28,8 @@ pub struct Session {
     online: Option<Online>,
     pub(super) track: Track,
     cleaner: RowCleaner,
+    /// Whether a row needs nothing but its own values to be answered.
+    is_plain: bool,
     row: Vec<f64>,
     shares: Vec<f64>,
     outputs: Vec<f64>,
@@ -93,8 +95,9 @@ impl Session {
                 &model.profile.inputs,
                 model.task.reading().wild,
             ),
+            is_plain: !model.reads_ahead() && !model.reads_dates(),
             row: Vec::new(),
-            shares: Vec::new(),
+            shares: vec![1.0],
             outputs: vec![0.0; model.encoding.columns()],
         })
     }
@@ -120,13 +123,11 @@ impl Session {
     #[inline]
     fn step_with(&mut self, wall: Option<f64>, inputs: &[f64]) -> Result<&[f64]> {
         Error::check_size("inputs", self.model.roles.inputs.len(), inputs.len())?;
-        self.model.check_answers_at_once()?;
-        if wall.is_none()
-            && self.model.members.iter().any(|member| member.reservoir.transform.reads_dates())
-        {
-            return Err(Error::Unable(
-                "the model reads the calendar, and needs each row's time".into(),
-            ));
+        if !self.is_plain {
+            self.model.check_answers_at_once()?;
+            wall.ok_or_else(|| {
+                Error::Unable("the model reads the calendar, and needs each row's time".into())
+            })?;
         }
         let (mut row, step) = (std::mem::take(&mut self.row), self.track.step);
         inputs.clone_into(&mut row);
@@ -213,8 +214,9 @@ impl Session {
     #[inline]
     pub(super) fn read(&mut self, inputs: &Inputs) -> &[f64] {
         self.outputs.fill(0.0);
-        let gauged = if self.model.members.len() > 1 { self.track.gauged() } else { Vec::new() };
-        self.model.shares_at(inputs.steps[0], &gauged, &mut self.shares);
+        if self.model.members.len() > 1 {
+            self.model.shares_at(inputs.steps[0], &self.track.gauged(), &mut self.shares);
+        }
         for ((engine, member), &share) in
             self.track.engines.iter_mut().zip(&self.model.members).zip(&self.shares)
         {
@@ -315,6 +317,10 @@ impl Model {
             .map(|member| &member.reservoir.transform)
             .find(|own| own.reads_dates());
         dated.map_or(Vec::new(), |transform| transform.walls(chunk))
+    }
+
+    fn reads_dates(&self) -> bool {
+        self.members.iter().any(|member| member.reservoir.transform.reads_dates())
     }
 
     /// Whether any member reads the rows after the one that it answers.

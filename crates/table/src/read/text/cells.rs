@@ -91,6 +91,10 @@ impl Dialect {
 
     /// Comments and repeats of the header are not data.
     fn is_skipped(&self, row: &ByteRecord) -> bool {
+        let lead = self.header.as_ref().and_then(|header| header[0].as_bytes().first());
+        if row[0].first().is_some_and(|byte| byte.is_ascii_digit() && Some(byte) != lead) {
+            return false;
+        }
         let first = text(&row[0]);
         let repeats = |header: &Vec<String>| {
             header[0] == first && row.iter().map(text).eq(header.iter().map(|h| &**h))

@@ -293,7 +293,7 @@ fn shape(mut errors: Vec<f64>, draws: f64) -> Vec<f64> {
     errors
         .chunks(errors.len().div_ceil(STRETCHES).max(1))
         .for_each(|own| stretches.add(size(own), size(&errors)));
-    let widening = 1.0 + 1.5 * (stretches.mse() / size(&errors).powi(2)).min(0.4);
+    let widening = 1.0 + 1.2 * ((stretches.mse().sqrt() / size(&errors)).min(0.7) - 0.1).max(0.0);
     errors.sort_unstable_by(f64::total_cmp);
     let at = |index: usize| {
         let odds = (index as f64 / LEVELS as f64 - 1.0) * WIDEST_ODDS;
