@@ -12,11 +12,11 @@ pub struct LabelScorer {
     /// Each class's scores against its indicator.
     errors: Vec<Errors>,
     /// Where there is a label at every step and class 0 is the background: each series' events.
-    events: Option<Events>,
+    events: Option<EventScores>,
 }
 
 #[derive(Clone, Debug, Default)]
-struct Events {
+struct EventScores {
     series: Vec<EventScore>,
     numbers: HashMap<String, usize>,
     current: usize,
@@ -25,12 +25,12 @@ struct Events {
 impl LabelScorer {
     /// For a label at every step, where runs of any class but 0 are events.
     pub fn of_steps() -> Self {
-        Self { events: Some(Events::default()), ..Self::default() }
+        Self { events: Some(EventScores::default()), ..Self::default() }
     }
 
     /// The decisions that follow are of the series `name`. Events are counted once one is entered.
     pub fn enter(&mut self, name: &str) {
-        let Some(Events { series, numbers, current }) = &mut self.events else { return };
+        let Some(EventScores { series, numbers, current }) = &mut self.events else { return };
         *current = *numbers.entry(name.into()).or_insert(series.len());
         series.resize_with(series.len().max(*current + 1), EventScore::default);
     }
@@ -69,7 +69,7 @@ impl Scorer for LabelScorer {
             scores
                 .extend([(Metric::Nrmse, over(Errors::nrmse)), (Metric::Nmse, over(Errors::nmse))]);
         }
-        if let Some(Events { series, .. }) = &self.events {
+        if let Some(EventScores { series, .. }) = &self.events {
             scores.extend(rates(confusion.hits(|class| class > 0), OF_STEPS));
             if let Some(all) = series.iter().cloned().reduce(EventScore::beside) {
                 scores.extend(rates(

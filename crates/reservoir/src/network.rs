@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::kernel::cell::{Cell, Scratch};
+use crate::kernel::cell::{RecurrentCell, Scratch};
 use crate::kernel::taps::Taps;
 use crate::simd::Vector;
 use crate::{Body, Filter, Isa, Part, Real, Stack};
@@ -22,7 +22,7 @@ pub(crate) enum Operation<T> {
     /// The sources side by side.
     Join,
     Taps(Taps),
-    Cell(Cell<T>),
+    Recurrent(RecurrentCell<T>),
 }
 
 #[derive(Debug)]
@@ -98,7 +98,7 @@ impl<T: Real> Network<T> {
                 layer.parts.iter().map(|part| network.filtered(source, part)).collect();
             let mut parts = Vec::new();
             for ((part, body), source) in layer.parts.iter().zip(bodies).zip(sources) {
-                if let Operation::Cell(cell) = &body {
+                if let Operation::Recurrent(cell) = &body {
                     assert_eq!(cell.inputs, network.nodes[source].width, "weights for the source");
                 }
                 parts.push(NodeId(network.push(body, vec![source], part.body.width())));
@@ -146,12 +146,12 @@ impl<T: Real> Network<T> {
     /// The state before a sequence starts.
     pub fn state(&self) -> State<T> {
         let history = |node: &Node<T>| match &node.operation {
-            Operation::Cell(cell) => cell.dilation * cell.units,
+            Operation::Recurrent(cell) => cell.dilation * cell.units,
             Operation::Taps(taps) => taps.history() * self.nodes[node.sources[0]].width,
             Operation::Input | Operation::Join => 0,
         };
         let scratch = |node: &Node<T>| match &node.operation {
-            Operation::Cell(cell) => Some(cell.scratch(1)),
+            Operation::Recurrent(cell) => Some(cell.scratch(1)),
             _ => None,
         };
         State {
@@ -183,7 +183,7 @@ impl<T: Real> Network<T> {
                     taps.step(pulp::Scalar, history, Vector::constant(pulp::Scalar, step), out);
                     history.drain(..u.len());
                 }
-                Operation::Cell(cell) => {
+                Operation::Recurrent(cell) => {
                     let scratch = state.scratch[index].as_mut().expect("a state of this network");
                     let u = &earlier[node.sources[0]];
                     let newest = self.advance(cell, u, state.step, history, scratch);
@@ -197,7 +197,7 @@ impl<T: Real> Network<T> {
     /// Steps one reservoir on its own, and returns where in `history` the new state lies.
     pub(crate) fn advance(
         &self,
-        cell: &Cell<T>,
+        cell: &RecurrentCell<T>,
         u: &[T],
         step: usize,
         history: &mut [T],
@@ -218,8 +218,12 @@ impl<T: Real> Network<T> {
 
 fn pack<T: Real>(part: &Part, isa: Isa) -> Operation<T> {
     match &part.body {
-        Body::Esn(esn) => Operation::Cell(Cell::esn(esn, part.dilation, isa.lanes::<T>())),
-        Body::Sor(sor) => Operation::Cell(Cell::sor(sor, part.dilation, isa.lanes::<T>())),
+        Body::Esn(esn) => {
+            Operation::Recurrent(RecurrentCell::esn(esn, part.dilation, isa.lanes::<T>()))
+        }
+        Body::Sor(sor) => {
+            Operation::Recurrent(RecurrentCell::sor(sor, part.dilation, isa.lanes::<T>()))
+        }
         Body::Delay(delay) => Operation::Taps(Taps::delay(delay, part.dilation)),
     }
 }

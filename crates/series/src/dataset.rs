@@ -69,12 +69,12 @@ impl Source for Timed {
 }
 
 /// The first batches of a pass, and the rest of it if there is more.
-struct Head {
+struct Opening {
     batches: Vec<Rows>,
     rest: Option<Batches>,
 }
 
-impl Head {
+impl Opening {
     fn of(source: &dyn Source, roles: &Roles) -> Result<Self> {
         let row_bytes = 8 * (roles.inputs.len() + roles.targets.len() + 3);
         let is_large = source.stated_rows().is_some_and(|rows| rows > KEPT_BYTES / row_bytes);
@@ -118,7 +118,7 @@ impl Dataset {
         earlier: Option<&Profile>,
     ) -> Result<Self> {
         let mut timed = Timed { source, split: None };
-        let mut head = Head::of(&timed, &roles)?;
+        let mut head = Opening::of(&timed, &roles)?;
         if head.batches.is_empty() {
             return Err(Error::new(name, "has no rows"));
         }
@@ -127,7 +127,7 @@ impl Dataset {
         if remedy.split.is_some() {
             notes.add("time starts again now and then, so each run of it is a sequence");
             timed.split = remedy.split;
-            head = Head::of(&timed, &roles)?;
+            head = Opening::of(&timed, &roles)?;
         }
         let mut source: Box<dyn Source> = Box::new(timed);
         if remedy.sort {
@@ -137,7 +137,7 @@ impl Dataset {
                 (false, false) => "some rows are out of order, and are read in the order of time",
             }));
             source = Box::new(Arc::new(Sorted::new(name, &roles, head.into_pass())?));
-            head = Head::of(&*source, &roles)?;
+            head = Opening::of(&*source, &roles)?;
         }
 
         let profile = profile(name, &head.batches, earlier)?;

@@ -76,7 +76,7 @@ impl Predict {
         let (events, predictions) =
             (events.transpose().blame(&self.model)?, Some(writer(output, Kind::Predictions)));
         let is_needed = events.is_some() || saved.is_some();
-        let mut sink = Sink {
+        let mut sink = Outlet {
             predictions,
             events,
             drift: Drift::new(model),
@@ -138,7 +138,7 @@ fn follow(
 }
 
 /// Where predictions go.
-struct Sink<'a> {
+struct Outlet<'a> {
     /// Gone once its reader has.
     predictions: Option<Writer>,
     events: Option<(Events, Writer)>,
@@ -151,7 +151,7 @@ struct Sink<'a> {
     has_rows: bool,
 }
 
-impl Sink<'_> {
+impl Outlet<'_> {
     fn take(&mut self, predictions: Predictions) -> sor_train::Result<()> {
         self.drift.see(predictions.seen());
         if self.is_live && self.drift.rows() >= ROWS_BEFORE_JUDGING {

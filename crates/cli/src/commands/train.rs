@@ -67,7 +67,7 @@ impl Train {
             self.columns.places.table(&self.data, earlier.as_ref().map(|own| &own.spelling))?;
         let task = self.task.resolve(&table)?;
 
-        let learn = || -> Result<Summary> {
+        let learn = || -> Result<Account> {
             let dataset = self.columns.open(
                 &table,
                 task.reading(),
@@ -89,7 +89,7 @@ impl Train {
             };
             let choice =
                 choice.blame(self.spec.as_ref().or(self.from.as_ref()).unwrap_or(&self.data[0]))?;
-            Ok(Summary::new(&problem, choice, &table, console))
+            Ok(Account::new(&problem, choice, &table, console))
         };
         let (summary, inputs) = hashing(inputs(), learn)?;
         summary.stored.save(output, inputs)?;
@@ -102,12 +102,12 @@ impl Train {
 }
 
 /// A trained model, and what its user is told of it.
-pub struct Summary {
+pub struct Account {
     pub stored: Stored,
     figures: Vec<(&'static str, Cell)>,
 }
 
-impl Summary {
+impl Account {
     /// Also warns of what is amiss with the model.
     pub fn new(
         problem: &Problem,
@@ -157,7 +157,7 @@ impl Summary {
     }
 }
 
-impl std::fmt::Display for Summary {
+impl std::fmt::Display for Account {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         if !self.stored.comparison.rows().is_empty() {
             write!(f, "On held-out training data:\n{}", self.stored.comparison)?;

@@ -70,7 +70,7 @@ impl Tune {
         if tuned.resumed > 0 {
             console.note(format_args!("resumed after {} trials", tuned.resumed));
         }
-        let summary = super::train::Summary::new(
+        let summary = super::train::Account::new(
             &problem,
             Choice::only(&problem, "tuned", tuned.trained),
             &table,

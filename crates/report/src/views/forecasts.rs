@@ -27,7 +27,7 @@ struct Row {
 
 /// What is drawn of one target of one series.
 #[derive(Default)]
-struct Track {
+struct Trace {
     /// The last forecasts that follow one another without overlap.
     forecasts: Vec<Vec<Row>>,
     /// The time of each step that has one, and the values before the forecasts.
@@ -35,8 +35,8 @@ struct Track {
     history: Vec<(usize, f64)>,
 }
 
-struct Tracks {
-    all: Vec<((String, usize), Track)>,
+struct Traces {
+    all: Vec<((String, usize), Trace)>,
     is_dated: bool,
 }
 
@@ -49,10 +49,10 @@ pub(super) fn figures(
     datasets: &[(String, Table)],
 ) -> Result<Vec<Drawn>> {
     let draw = |series: Option<Vec<String>>| -> Result<Figure> {
-        let mut tracks = Tracks::read(file, series)?;
+        let mut traces = Traces::read(file, series)?;
         // A file that lacks the targets is some other data.
-        datasets.iter().any(|(_, table)| tracks.add_history(file, table).is_ok());
-        Ok(tracks.figure(file))
+        datasets.iter().any(|(_, table)| traces.add_history(file, table).is_ok());
+        Ok(traces.figure(file))
     };
     let Some(metrics) = metrics else {
         return Ok(vec![(
@@ -91,31 +91,31 @@ fn placed(times: &Times, row: usize) -> f64 {
     if times.are_dated { times.wall(row).unwrap_or(f64::NAN) } else { times.values[row] }
 }
 
-impl Tracks {
-    /// The tracks of the first of `series`, or of the file's first series.
+impl Traces {
+    /// The traces of the first of `series`, or of the file's first series.
     fn read(file: &Predictions, series: Option<Vec<String>>) -> Result<Self> {
         let targets = file.targets.len().min(if series.is_some() { 1 } else { MOST_PANELS });
         let of = |name: String| {
-            (0..targets).map(move |target| ((name.clone(), target), Track::default()))
+            (0..targets).map(move |target| ((name.clone(), target), Trace::default()))
         };
         let is_open = series.is_none();
-        let mut tracks = Self {
+        let mut traces = Self {
             all: series.into_iter().flatten().flat_map(of).take(MOST_PANELS).collect(),
             is_dated: false,
         };
         for batch in file.batches_with_times() {
             let batch = batch?;
             let times = batch.columns.get(file.columns_read()).map(|column| Times::of(column));
-            tracks.is_dated = times.as_ref().is_some_and(|times| times.are_dated);
+            traces.is_dated = times.as_ref().is_some_and(|times| times.are_dated);
             for (name, rows) in file.sequences(&batch) {
                 if is_open
-                    && tracks.all.len() + targets <= MOST_PANELS
-                    && tracks.all.iter().all(|((own, _), _)| *own != name)
+                    && traces.all.len() + targets <= MOST_PANELS
+                    && traces.all.iter().all(|((own, _), _)| *own != name)
                 {
-                    tracks.all.extend(of(name.clone()));
+                    traces.all.extend(of(name.clone()));
                 }
-                for ((_, target), track) in
-                    tracks.all.iter_mut().filter(|((own, _), _)| *own == name)
+                for ((_, target), trace) in
+                    traces.all.iter_mut().filter(|((own, _), _)| *own == name)
                 {
                     let own = ["", "pred_", "lower_", "upper_"].map(|prefix| {
                         file.numbers(&batch, &format!("{prefix}{}", file.targets[*target]))
@@ -125,7 +125,7 @@ impl Tracks {
                         let at =
                             |column: Option<&[f64]>| column.map_or(f64::NAN, |column| column[row]);
                         let time = times.as_ref().map_or(f64::NAN, |times| placed(times, row));
-                        track.add(
+                        trace.add(
                             Row {
                                 origin: at(places[0]),
                                 horizon: at(places[1]),
@@ -138,7 +138,7 @@ impl Tracks {
                 }
             }
         }
-        Ok(tracks)
+        Ok(traces)
     }
 
     fn add_history(&mut self, file: &Predictions, table: &Table) -> Result<()> {
@@ -166,15 +166,15 @@ impl Tracks {
                 .map(Times::of)
                 .filter(|times| times.are_dated == self.is_dated);
             for (name, rows) in runs_of(&chunk.sequence) {
-                for ((_, target), track) in self
+                for ((_, target), trace) in self
                     .all
                     .iter_mut()
                     .filter(|((own, target), _)| *own == name && *target < inputs.len())
                 {
-                    let shown = track.shown();
+                    let shown = trace.shown();
                     for row in rows.clone().filter(|&row| shown.contains(&chunk.step[row])) {
-                        track.history.push((chunk.step[row], chunk.inputs[[row, inputs[*target]]]));
-                        track.times.extend(
+                        trace.history.push((chunk.step[row], chunk.inputs[[row, inputs[*target]]]));
+                        trace.times.extend(
                             times.as_ref().map(|times| (chunk.step[row], placed(times, row))),
                         );
                     }
@@ -186,8 +186,8 @@ impl Tracks {
 
     fn figure(&self, file: &Predictions) -> Figure {
         let is_one = self.all.iter().all(|((name, _), _)| *name == self.all[0].0.0);
-        let panel = |((name, target), track): &((String, usize), Track)| {
-            let is_timed = track.times.values().any(|time| time.is_finite());
+        let panel = |((name, target), trace): &((String, usize), Trace)| {
+            let is_timed = trace.times.values().any(|time| time.is_finite());
             let x = Axis {
                 dated: self.is_dated && is_timed,
                 ..Axis::new(if is_timed { "" } else { "step" })
@@ -197,11 +197,11 @@ impl Tracks {
                 title,
                 x,
                 y: Axis::new(&file.targets[*target]),
-                marks: track.marks(is_timed),
+                marks: trace.marks(is_timed),
                 ..Panel::default()
             }
         };
-        let has = |test: fn(&Track) -> bool| self.all.iter().any(|(_, track)| test(track));
+        let has = |test: fn(&Trace) -> bool| self.all.iter().any(|(_, trace)| test(trace));
         let legend = [
             ("history", GREY, has(|own| !own.history.is_empty())),
             (
@@ -223,7 +223,7 @@ impl Tracks {
     }
 }
 
-impl Track {
+impl Trace {
     /// A row that has an outcome has the time of its origin, and any other the time that it is for.
     fn add(&mut self, row: Row, has_outcome: bool) {
         let step = row.origin + if has_outcome { 0.0 } else { row.horizon };

@@ -60,13 +60,13 @@ pub(super) fn sections(
 }
 
 /// The first rows past the washout, each as a batch and a row of it.
-struct Start {
+struct FirstRows {
     batches: Vec<Batch>,
     rows: Vec<(usize, usize)>,
 }
 
-fn start(file: &Predictions, count: usize) -> Result<Start> {
-    let mut start = Start { batches: Vec::new(), rows: Vec::new() };
+fn start(file: &Predictions, count: usize) -> Result<FirstRows> {
+    let mut start = FirstRows { batches: Vec::new(), rows: Vec::new() };
     for batch in file.batches() {
         let batch = batch?;
         let scored = (0..batch.rows())
@@ -82,7 +82,7 @@ fn start(file: &Predictions, count: usize) -> Result<Start> {
     Ok(start)
 }
 
-impl Start {
+impl FirstRows {
     /// The column `name`, or NaN if the file has none.
     fn numbers(&self, file: &Predictions, name: &str) -> Vec<f64> {
         let place = file.place(name);
@@ -108,7 +108,7 @@ fn stacked(mut panels: Vec<Panel>, x: &str, legend: Vec<(&str, [u8; 3])>) -> Fig
     )
 }
 
-fn outputs(file: &Predictions, start: &Start) -> Figure {
+fn outputs(file: &Predictions, start: &FirstRows) -> Figure {
     let panel = |target: &String| {
         let line =
             |name: &str, color| Mark::Line(along(start.numbers(file, name).into_iter()), color);
@@ -125,7 +125,7 @@ fn outputs(file: &Predictions, start: &Start) -> Figure {
     )
 }
 
-fn detections(file: &Predictions, start: &Start) -> Figure {
+fn detections(file: &Predictions, start: &FirstRows) -> Figure {
     let target = &file.targets[0];
     let mut classes = file.classes().to_vec();
     let [truth, decided] = [target.clone(), format!("pred_{target}")].map(|name| {

@@ -38,7 +38,7 @@ macro_rules! with_response {
 
 /// A reservoir, packed for one vector width.
 #[derive(Debug)]
-pub(crate) struct Cell<T> {
+pub(crate) struct RecurrentCell<T> {
     matrix: Matrix<T>,
     response: Response,
     input_gain: T,
@@ -58,7 +58,7 @@ pub(crate) struct Scratch<T: Real> {
     pub x: Buffer<T>,
 }
 
-impl<T: Real> Cell<T> {
+impl<T: Real> RecurrentCell<T> {
     pub fn esn(esn: &Esn, dilation: usize, lanes: usize) -> Self {
         let (units, driven) = esn.w_in.dim();
         let row = |unit: usize| {

@@ -8,7 +8,7 @@
 
 use pulp::Simd;
 
-use super::cell::{Cell, Scratch};
+use super::cell::{RecurrentCell, Scratch};
 use crate::buffer::Buffer;
 use crate::simd::Vector;
 use crate::{Esn, Isa, Real, Schedule};
@@ -21,7 +21,7 @@ const LEAST_GAIN: f64 = 1e-3;
 pub struct Plasticity<T: Real> {
     isa: Isa,
     esn: Esn,
-    cell: Cell<T>,
+    cell: RecurrentCell<T>,
     scratch: Scratch<T>,
     /// The last `dilation` states, each at its step modulo the dilation.
     states: Vec<Buffer<T>>,
@@ -34,7 +34,7 @@ pub struct Plasticity<T: Real> {
 impl<T: Real> Plasticity<T> {
     /// Starts from gain 1 and bias 0.
     pub fn new(esn: Esn, dilation: usize, sigma: f64, rate: Schedule, isa: Isa) -> Self {
-        let cell = Cell::esn(&esn, dilation, isa.lanes::<T>());
+        let cell = RecurrentCell::esn(&esn, dilation, isa.lanes::<T>());
         let scratch = cell.scratch(1);
         let (bias, mut gain) = (scratch.x.clone(), scratch.x.clone());
         gain.fill(T::one());

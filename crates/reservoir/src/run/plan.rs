@@ -55,7 +55,7 @@ impl Plan {
         let step_bytes = live.into_iter().fold(1, usize::max) * lanes * size_of::<T>();
 
         let dilation = |(index, node): (usize, &Node<T>)| match &node.operation {
-            Operation::Cell(cell) => Some((index, cell.dilation)),
+            Operation::Recurrent(cell) => Some((index, cell.dilation)),
             _ => None,
         };
         let cells: Vec<_> = nodes.iter().enumerate().filter_map(dilation).collect();

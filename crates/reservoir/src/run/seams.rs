@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::{Layout, Tile};
 use crate::buffer::Buffer;
-use crate::kernel::cell::Cell;
+use crate::kernel::cell::RecurrentCell;
 use crate::simd::{Vector, vectors, vectors_mut};
 use crate::{Network, Real};
 
@@ -43,7 +43,7 @@ impl<T> Carry<T> {
 }
 
 /// One block of one reservoir's run.
-pub(super) struct Job<'a, T> {
+pub(super) struct BlockRun<'a, T> {
     pub layout: &'a Layout<T>,
     pub input: &'a Tile<T>,
     pub out: &'a mut Tile<T>,
@@ -52,13 +52,13 @@ pub(super) struct Job<'a, T> {
 /// Fills each job's tile. `history` holds the states before the first block, and then the last.
 pub(super) fn run<T: Real>(
     network: &Network<T>,
-    cell: &Cell<T>,
-    jobs: &mut [Job<T>],
+    cell: &RecurrentCell<T>,
+    jobs: &mut [BlockRun<T>],
     history: &mut Vec<T>,
     carry: &mut Carry<T>,
 ) {
     let isa = network.isa;
-    let skips = |job: &Job<T>, carry: &Carry<T>| carry.unforgetting && job.layout.has_seams();
+    let skips = |job: &BlockRun<T>, carry: &Carry<T>| carry.unforgetting && job.layout.has_seams();
     jobs.par_iter_mut()
         .filter(|job| !skips(job, carry))
         .for_each(|job| dispatch!(isa, |s| from_zero(s, cell, job)));
@@ -88,7 +88,7 @@ pub(super) fn run<T: Real>(
 }
 
 #[inline(always)]
-fn from_zero<S: Simd, T: Real>(s: S, cell: &Cell<T>, job: &mut Job<T>) {
+fn from_zero<S: Simd, T: Real>(s: S, cell: &RecurrentCell<T>, job: &mut BlockRun<T>) {
     let mut scratch = cell.scratch(job.layout.lanes);
     let stride = job.out.stride();
     for (t, u) in job.input.body().chunks_exact(job.input.stride()).enumerate() {
@@ -99,7 +99,12 @@ fn from_zero<S: Simd, T: Real>(s: S, cell: &Cell<T>, job: &mut Job<T>) {
 }
 
 /// Mends the seams of a block that `start` precedes, and says whether that succeeded.
-fn settle<T: Real>(network: &Network<T>, cell: &Cell<T>, job: &mut Job<T>, start: &[T]) -> bool {
+fn settle<T: Real>(
+    network: &Network<T>,
+    cell: &RecurrentCell<T>,
+    job: &mut BlockRun<T>,
+    start: &[T],
+) -> bool {
     let layout = job.layout;
     let mut held = vec![T::zero(); start.len()];
     for round in 0..=ROUNDS {
@@ -124,7 +129,7 @@ fn settle<T: Real>(network: &Network<T>, cell: &Cell<T>, job: &mut Job<T>, start
 }
 
 #[inline(always)]
-fn until_met<S: Simd, T: Real>(s: S, cell: &Cell<T>, job: &mut Job<T>, reach: &[T]) {
+fn until_met<S: Simd, T: Real>(s: S, cell: &RecurrentCell<T>, job: &mut BlockRun<T>, reach: &[T]) {
     let mut scratch = cell.scratch(job.layout.lanes);
     let stride = job.out.stride();
     let mut next = Buffer::zeros(stride);
@@ -152,7 +157,12 @@ fn until_met<S: Simd, T: Real>(s: S, cell: &Cell<T>, job: &mut Job<T>, reach: &[
     }
 }
 
-fn step_by_step<T: Real>(network: &Network<T>, cell: &Cell<T>, job: &mut Job<T>, start: &[T]) {
+fn step_by_step<T: Real>(
+    network: &Network<T>,
+    cell: &RecurrentCell<T>,
+    job: &mut BlockRun<T>,
+    start: &[T],
+) {
     let mut history = start.to_vec();
     let mut scratch = cell.scratch(1);
     let mut u = vec![T::zero(); cell.inputs];

@@ -97,7 +97,7 @@ impl<T: Real> Wave<'_, T> {
         let (network, layouts) = (self.network, &self.layouts);
         let node = &network.nodes[index];
         let earlier = match &node.operation {
-            Operation::Cell(cell) => cell.dilation,
+            Operation::Recurrent(cell) => cell.dilation,
             _ => 0,
         };
         let mut out: Vec<_> = layouts
@@ -130,9 +130,10 @@ impl<T: Real> Wave<'_, T> {
                 );
                 self.spares.take(&mut sources);
             }
-            Operation::Cell(cell) => {
+            Operation::Recurrent(cell) => {
                 let jobs = layouts.iter().zip(&tiles[node.sources[0]]).zip(&mut out);
-                let jobs = jobs.map(|((layout, input), out)| seams::Job { layout, input, out });
+                let jobs =
+                    jobs.map(|((layout, input), out)| seams::BlockRun { layout, input, out });
                 seams::run(network, cell, &mut jobs.collect::<Vec<_>>(), history, carry);
             }
         }

@@ -10,14 +10,14 @@ use crate::{Batch, ColumnType, Table};
 const SAMPLED_ROWS: usize = 1000;
 
 /// The first rows of every column that can be read.
-pub(crate) struct Sample<'a> {
+pub(crate) struct Preview<'a> {
     pub table: &'a Table,
     /// Each column's place in the batch, and whether it was read as numbers.
     places: Vec<Option<(usize, bool)>>,
     batch: Option<Batch>,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> Preview<'a> {
     pub fn new(table: &'a Table, roles: &Roles) -> Result<Self> {
         let as_read = |(index, column): (usize, &crate::Column)| {
             let name = Name::new(&column.name);

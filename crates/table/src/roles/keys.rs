@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use sor_series::{Error, LONGEST_GAP, Reading, Result, Setting, Source, Times, quoted, runs_of};
 
-use super::guess::Sample;
+use super::guess::Preview;
 use crate::source::Columns;
 use crate::{ColumnType, Table};
 
@@ -115,7 +115,7 @@ fn changes(series: &[u64]) -> usize {
 
 /// The key columns among those that are `is_free`. `clock` reads the time, or else a counter.
 pub(super) fn find(
-    sample: &Sample,
+    sample: &Preview,
     clock: Option<&Columns>,
     is_free: impl Fn(usize) -> bool,
 ) -> Result<Vec<usize>> {

@@ -8,7 +8,7 @@ mod useless;
 use sor_series::{Error, Reading, Result, Roles, Setting, Targets, listed, quoted};
 use wildmatch::WildMatch;
 
-use self::guess::Sample;
+use self::guess::Preview;
 pub(crate) use self::keys::separate_files;
 pub(crate) use self::names::{could_place_rows, date_parts, is_hour, is_time_of_day};
 pub(crate) use self::useless::useless_inputs;
@@ -74,7 +74,7 @@ pub(crate) fn resolve(
     let mut ignored = Vec::new();
     if selection.inputs.is_empty() && stored.is_none() {
         ignored = sample
-            .map_or_else(|| Sample::new(table, &roles), Ok)?
+            .map_or_else(|| Preview::new(table, &roles), Ok)?
             .inputs(&mut roles, reading.targets);
     }
     let Roles { inputs, targets, known, sequence, time, group, .. } = &mut roles;
@@ -112,7 +112,7 @@ pub(crate) fn find_places<'a>(
     selection: &Selection,
     roles: &mut Roles,
     wants_time: bool,
-) -> Result<Option<Sample<'a>>> {
+) -> Result<Option<Preview<'a>>> {
     let name = |index: usize| table.columns()[index].name.clone();
     let is_none = |name: &String| name == "none" && table.find(name).is_none();
     let (no_time, no_keys) =
@@ -139,7 +139,7 @@ pub(crate) fn find_places<'a>(
         roles.time = roles.time.take().or(dated.filter(|_| wants_time).map(name));
         return Ok(None);
     }
-    let sample = Sample::new(table, roles)?;
+    let sample = Preview::new(table, roles)?;
     let is_free = |roles: &Roles, column: usize| {
         let taken = [&roles.inputs, &roles.targets, &roles.known, &roles.sequence];
         !taken

@@ -57,7 +57,7 @@ impl Variant {
 }
 
 /// A readout with its figures, before it joins a reservoir.
-struct Fitted {
+struct FittedReadout {
     readout: Readout,
     train: Scores,
     evidence: Evidence,
@@ -98,7 +98,7 @@ impl Job<'_> {
         Readout { spec, top: variant.top, weights, pooling: None, inverse: None }
     }
 
-    fn finish(&self, Fitted { readout, train, evidence }: Fitted) -> Trained {
+    fn finish(&self, FittedReadout { readout, train, evidence }: FittedReadout) -> Trained {
         let members = vec![Member {
             weight: 1.0,
             reservoir: self.reservoir.clone(),

@@ -14,7 +14,7 @@ use super::leave_one_out::{self, Rows};
 use super::pooling::{Pooler, Pooling};
 use super::ridge::Design;
 use super::sums::Sums;
-use super::{Evidence, Fitted, Job, Variant};
+use super::{Evidence, FittedReadout, Job, Variant};
 use crate::encoding::UNLABELLED;
 use crate::held_out::{Actual, HeldOut};
 use crate::split::{Fold, Folds, stratified};
@@ -36,7 +36,7 @@ struct Examples<'a> {
     held_out: Array2<f64>,
 }
 
-pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<Fitted> {
+pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<FittedReadout> {
     let (survey, split) = (&job.problem.survey, &job.problem.split);
     let mut pooler = Pooler::<T>::new(job.reservoir, variant, job.context);
     pooler.thresholds = pooler.draw_thresholds(survey, job.context)?;
@@ -94,7 +94,7 @@ pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<Fitted> {
         folds,
         actual: Actual::Classes(codes.into_iter().map(|code| (code, 1)).collect()),
     };
-    Ok(Fitted {
+    Ok(FittedReadout {
         readout,
         train: train.overall(),
         evidence: Evidence::Outputs(Arc::new(held), held_out),

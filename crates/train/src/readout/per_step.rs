@@ -10,7 +10,7 @@ use super::apply::{Weights, apply};
 use super::gather::{Gathered, gather};
 use super::ridge::Solution;
 use super::shares::{Share, join};
-use super::{Evidence, Fitted, Job, Variant};
+use super::{Evidence, FittedReadout, Job, Variant};
 use crate::encoding::Encoding;
 use crate::problem::Validate;
 use crate::running::{Running, nodes_of};
@@ -18,7 +18,7 @@ use crate::split::Folds;
 use crate::windows::Windows;
 use crate::{Error, Result};
 
-pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result<Fitted>>> {
+pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result<FittedReadout>>> {
     let (problem, encoding) = (job.problem, &job.problem.encoding);
     let mut running = Running::<T>::new(job.reservoir, Some(encoding), job.context, |_| Vec::new());
     let (fresh, network) = (running.clone(), running.network.clone());
@@ -84,7 +84,7 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
         // The errors of changes are measured against the variance of those, and not of the values.
         let train = ValueScorer(solution.train).overall().get(Metric::Nrmse);
         let train = Scores(Vec::from_iter((!job.spec.relative).then_some((Metric::Nrmse, train))));
-        Ok(Fitted { readout, train, evidence })
+        Ok(FittedReadout { readout, train, evidence })
     };
     Ok(variants.par_iter().zip(&places).map(fit).collect())
 }

@@ -22,7 +22,7 @@ pub(super) fn readings(form: &DateForm) -> [DateForm; 4] {
 }
 
 /// One reading of a column, and the gaps that it puts between the rows.
-struct Reading {
+struct Hypothesis {
     form: DateForm,
     first: Option<i64>,
     last: Option<i64>,
@@ -30,7 +30,7 @@ struct Reading {
     greatest: u64,
 }
 
-impl Reading {
+impl Hypothesis {
     fn see(&mut self, time: i64) {
         let first = *self.first.get_or_insert(time);
         let Some(last) = self.last.replace(time) else { return };
@@ -95,8 +95,9 @@ pub(crate) fn infer(
 ) -> Result<DateForm, String> {
     let plain = DateForm { pattern: spelling.time_format.clone(), ..DateForm::default() };
     let allowed = |form: &DateForm| form.is_clock || spelling.dates.is_none_or(|o| o == form.order);
-    let start = |form| Reading { form, first: None, last: None, least: u64::MAX, greatest: 0 };
-    let mut open: Vec<Reading> = readings(&plain).into_iter().filter(allowed).map(start).collect();
+    let start = |form| Hypothesis { form, first: None, last: None, least: u64::MAX, greatest: 0 };
+    let mut open: Vec<Hypothesis> =
+        readings(&plain).into_iter().filter(allowed).map(start).collect();
     let mut shows_order = false;
     let (mut ambiguous, mut offsets, mut last) = (None, Offsets::default(), String::new());
     for cell in cells {
@@ -107,7 +108,8 @@ pub(crate) fn infer(
             offsets.cells += 1;
             continue;
         }
-        let fixed = |reading: &Reading| DateForm { century: plain.century, ..reading.form.clone() };
+        let fixed =
+            |reading: &Hypothesis| DateForm { century: plain.century, ..reading.form.clone() };
         let times: Vec<Option<i64>> =
             open.iter().map(|reading| fixed(reading).parse(&cell)).collect();
         // A cell that is no time at all gets its error when it is read.
@@ -141,7 +143,7 @@ pub(crate) fn infer(
 }
 
 fn settle(
-    mut open: Vec<Reading>,
+    mut open: Vec<Hypothesis>,
     ambiguous: Option<String>,
     spelling: &Spelling,
 ) -> Result<DateForm, String> {
@@ -164,7 +166,7 @@ fn settle(
         }
         (Some(_), _) => !reading.form.is_clock,
     });
-    let even: Vec<&Reading> = open.iter().filter(|reading| reading.is_even()).collect();
+    let even: Vec<&Hypothesis> = open.iter().filter(|reading| reading.is_even()).collect();
     let with = |order| open.iter().find(|reading| Some(reading.form.order) == order);
     let only = match (&open[..], &even[..]) {
         ([only], _) | (_, &[only]) => Some(only),

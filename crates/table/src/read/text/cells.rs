@@ -9,7 +9,7 @@ use csv::ByteRecord;
 use sor_series::{Setting, quoted};
 
 use super::dialect::{Dialect, is_value};
-use super::rows::{Fault, Rows, is_blank, text};
+use super::rows::{Fault, RowReader, is_blank, text};
 use crate::read::{ColumnType, Wanted, date, number};
 
 /// Some rows of the wanted columns.
@@ -35,7 +35,7 @@ impl Dialect {
     /// Reads up to `most` rows of data.
     pub(super) fn parse(
         &self,
-        rows: &mut Rows<impl Read>,
+        rows: &mut RowReader<impl Read>,
         most: usize,
         wanted: &[Wanted],
     ) -> Result<Parsed, Fault> {

@@ -10,7 +10,7 @@ use sor_series::{Error, Result, Setting};
 
 use super::header;
 use super::marks::Marks;
-use super::rows::{self, Rows, WHITESPACE};
+use super::rows::{self, RowReader, WHITESPACE};
 use crate::read::{Column, ColumnType, check_width, date, number};
 use crate::roles::could_place_rows;
 use crate::{Decimal, Spelling};
@@ -62,7 +62,7 @@ impl Dialect {
                 continue;
             }
             let (mut reader, mut row, mut rows) =
-                (Rows::new(sample, delimiter), ByteRecord::new(), Vec::new());
+                (RowReader::new(sample, delimiter), ByteRecord::new(), Vec::new());
             // The sample may end within quotes. A fault gets its error when the file is read.
             while rows.len() < SAMPLED_ROWS
                 && let Ok(Some(_)) = reader.next(&mut row)

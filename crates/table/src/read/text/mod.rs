@@ -19,7 +19,7 @@ use sor_series::{Error, Notes, Origin, Result, Setting};
 use self::cells::Parsed;
 use self::dialect::{Dialect, cell_type};
 use self::marks::Marks;
-use self::rows::{Fault, Rows, text};
+use self::rows::{Fault, RowReader, text};
 use self::stretches::Stretches;
 use super::bytes::{self, Bytes, too_long};
 use super::{Batch, Batches, Column, ColumnType, MAX_LINE_BYTES, Size, Wanted};
@@ -104,7 +104,7 @@ impl TextFile {
             dialect.decimal = dialect.decimal.or(spelling
                 .usual_decimal
                 .filter(|mark| *mark == Decimal::Comma || !dialect.takes_commas));
-            let mut above = Rows::new(&sample[..], dialect.delimiter);
+            let mut above = RowReader::new(&sample[..], dialect.delimiter);
             let line = (0..dialect.preamble)
                 .map_while(|_| above.next(&mut ByteRecord::new()).ok()?)
                 .last();
@@ -202,9 +202,11 @@ impl TextFile {
     }
 
     /// The rows below the header.
-    fn body(&self) -> Result<Rows<Bytes>> {
-        let mut rows =
-            Rows::new(bytes::open(&self.path, &self.dialect.spelling)?, self.dialect.delimiter);
+    fn body(&self) -> Result<RowReader<Bytes>> {
+        let mut rows = RowReader::new(
+            bytes::open(&self.path, &self.dialect.spelling)?,
+            self.dialect.delimiter,
+        );
         for _ in 0..self.dialect.preamble {
             rows.next(&mut ByteRecord::new()).map_err(|fault| fault.in_file(&self.path, 0))?;
         }
@@ -233,8 +235,10 @@ impl TextFile {
 
     /// A batch or an error for each line, so that no fault reaches past its own.
     fn read_lines(self: Arc<Self>, wanted: Vec<Wanted>, bytes: Bytes, mut line: u64) -> Batches {
-        let (mut reader, mut rows) =
-            (BufReader::new(bytes), Rows::new(Cursor::new(Vec::new()), self.dialect.delimiter));
+        let (mut reader, mut rows) = (
+            BufReader::new(bytes),
+            RowReader::new(Cursor::new(Vec::new()), self.dialect.delimiter),
+        );
         let mut next = move || loop {
             let mut text = Vec::new();
             if !read_line(&mut reader, &mut text, &self.path)? {
@@ -309,7 +313,7 @@ impl TextFile {
         wanted: &[Wanted],
     ) -> std::result::Result<(Parsed, u64), Fault> {
         let text = text.map_err(|cause| Fault::new(1, cause.to_string()))?;
-        let mut rows = Rows::new(&text[..], self.dialect.delimiter);
+        let mut rows = RowReader::new(&text[..], self.dialect.delimiter);
         Ok((self.dialect.parse(&mut rows, usize::MAX, wanted)?, rows.lines_read()))
     }
 

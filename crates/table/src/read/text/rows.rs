@@ -78,12 +78,12 @@ impl<R> io::Seek for Source<R> {
     }
 }
 
-pub(super) struct Rows<R> {
+pub(super) struct RowReader<R> {
     reader: csv::Reader<Source<R>>,
     padded: ByteRecord,
 }
 
-impl<R: Read> Rows<R> {
+impl<R: Read> RowReader<R> {
     pub fn new(bytes: R, delimiter: u8) -> Self {
         let source = Source { bytes, delimiter, pending: 0, after_return: false, ends: 0 };
         let mut builder = ReaderBuilder::new();
@@ -118,7 +118,7 @@ impl<R: Read> Rows<R> {
         }
     }
 
-    /// As [`Rows::next`], but only empty lines are passed over.
+    /// As [`RowReader::next`], but only empty lines are passed over.
     pub fn next_or_blank(&mut self, row: &mut ByteRecord) -> Result<Option<u64>, Fault> {
         let (spaced, before) = (self.reader.get_ref().delimiter == WHITESPACE, self.position().1);
         let more = self.reader.read_byte_record(if spaced { &mut self.padded } else { row });

@@ -79,12 +79,12 @@ mod tests {
     use csv::ByteRecord;
     use proptest::prelude::*;
 
-    use super::super::rows::Rows;
+    use super::super::rows::RowReader;
     use super::*;
 
     /// Appends the rows of `text`, which follows `before` lines, and returns the lines so far.
     fn split(text: &[u8], delimiter: u8, before: u64, found: &mut Vec<(u64, ByteRecord)>) -> u64 {
-        let (mut rows, mut row) = (Rows::new(text, delimiter), ByteRecord::new());
+        let (mut rows, mut row) = (RowReader::new(text, delimiter), ByteRecord::new());
         loop {
             match rows.next(&mut row) {
                 Ok(Some(line)) => found.push((before + line, row.clone())),
