@@ -17,7 +17,10 @@ stat := $(if $(filter Darwin,$(shell uname)),stat -Lf '%N %z %m',stat -Lc '%n %s
 
 # $(call heavy,ARGUMENTS) runs sor through $(RUN) to make the target. A job that a scheduler
 # cancels can still exit with 0, so the target itself has to show that it ran.
-heavy = $(if $(RUN),touch $(started) && )$(strip $(RUN) $(call light,$1))$(if $(RUN), && test -f $@ && test -z "$$(find $(started) -newer $@)" && rm $(started))
+define heavy
+$(if $(RUN),@touch $(started))
+$(strip $(RUN) $(call light,$1))$(if $(RUN), && test -f $@ && test -z "$$(find $(started) -newer $@)" && rm $(started))
+endef
 started = $(@D)/.$(@F).started
 light = $(SOR) --quiet $(strip $1) -o $@
 folder = @mkdir -p $(@D)
