@@ -40,12 +40,8 @@ pub(crate) fn sequence(
     targets: Option<ArrayView2<f64>>,
 ) -> Result<Chunk> {
     let targets = targets.map_or(Array2::zeros((inputs.nrows(), 0)), |own| own.to_owned());
-    check_size("rows of targets", inputs.nrows(), targets.nrows())?;
+    Error::check_size("rows of targets", inputs.nrows(), targets.nrows())?;
     Ok(Chunk::new(index as i64, 0, inputs.to_owned(), targets))
-}
-
-pub(crate) fn check_size(what: &'static str, needed: usize, found: usize) -> Result<()> {
-    if needed == found { Ok(()) } else { Err(Error::Size { what, needed, found }) }
 }
 
 impl<K> Estimator<K> {
@@ -126,7 +122,7 @@ impl<K: Kind> Fitted<K> {
     /// `sequences`, cleaned as the training data was.
     pub(crate) fn dataset(&self, sequences: &[ArrayView2<f64>]) -> Result<Dataset> {
         sequences.iter().try_for_each(|own| {
-            check_size("columns", self.model.roles.inputs.len(), own.ncols())
+            Error::check_size("columns", self.model.roles.inputs.len(), own.ncols())
         })?;
         if sequences.iter().any(|own| own.nrows() == 0) {
             return Err(Error::Unable("a sequence has no rows".into()));

@@ -1,9 +1,9 @@
 //! Labels, at every step or for whole sequences.
 
 use ndarray::{Array2, ArrayView2};
-use sor_train::{Result, Task};
+use sor_train::{Error, Result, Task};
 
-use crate::estimator::{check_size, sequence};
+use crate::estimator::sequence;
 use crate::{Estimator, Fitted, Kind};
 
 /// The task of a [`Detector`].
@@ -56,7 +56,7 @@ impl Detector {
         inputs: ArrayView2<f64>,
         labels: &[impl AsRef<str>],
     ) -> Result<Fitted<Detection>> {
-        check_size("labels", inputs.nrows(), labels.len())?;
+        Error::check_size("labels", inputs.nrows(), labels.len())?;
         self.fit_chunks(&[sequence(0, inputs, None)?.with_labels(labels.iter().map(AsRef::as_ref))])
     }
 }
@@ -73,7 +73,7 @@ impl Classifier {
         cases: &[ArrayView2<f64>],
         labels: &[impl AsRef<str>],
     ) -> Result<Fitted<Classification>> {
-        check_size("labels", cases.len(), labels.len())?;
+        Error::check_size("labels", cases.len(), labels.len())?;
         let labelled = |index: usize| {
             Ok(sequence(index, cases[index].view(), None)?
                 .with_labels(vec![labels[index].as_ref(); cases[index].nrows()]))

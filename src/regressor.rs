@@ -1,9 +1,9 @@
 //! Numbers at every step.
 
 use ndarray::{Array2, ArrayView2};
-use sor_train::{Result, Task};
+use sor_train::{Error, Result, Task};
 
-use crate::estimator::{check_size, sequence};
+use crate::estimator::sequence;
 use crate::{Estimator, Fitted, Kind};
 
 /// The task of a [`Regressor`].
@@ -46,7 +46,7 @@ impl Regressor {
         inputs: &[ArrayView2<f64>],
         targets: &[ArrayView2<f64>],
     ) -> Result<Fitted<Regression>> {
-        check_size("arrays of targets", inputs.len(), targets.len())?;
+        Error::check_size("arrays of targets", inputs.len(), targets.len())?;
         let each = inputs
             .iter()
             .zip(targets)

@@ -139,13 +139,10 @@ impl Metrics {
             .iter()
             .map(|(metric, value)| (metric.to_string(), json!(value)))
             .collect();
-        let records = self.records();
-        let rows = (0..records.rows().len()).map(|row| {
-            Value::Object(
-                records.named(row).map(|(name, cell)| (name.clone(), json!(cell))).collect(),
-            )
-        });
-        object.extend([("task".into(), self.task.into()), ("metrics".into(), rows.collect())]);
+        object.extend([
+            ("task".into(), self.task.into()),
+            ("metrics".into(), json!(self.records().objects())),
+        ]);
         object.extend(self.confusion.as_ref().map(|(classes, counts)| {
             ("confusion".into(), json!({ "classes": classes, "counts": counts }))
         }));

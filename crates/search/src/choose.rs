@@ -48,14 +48,10 @@ pub fn choose(problem: &Problem, candidates: &[Candidate], context: &Context) ->
         candidates.par_iter().with_min_len(together).map(run).collect();
     context.check()?;
 
-    let contender = |(candidate, result): (&Candidate, &Result<Trained>)| Contender {
-        loss: result.as_ref().map_or(f64::NAN, Trained::loss),
-        rank: candidate.rank,
-    };
-    let winner =
-        best(candidates.iter().zip(&results).map(contender), |least| problem.margin(least));
-    let winner = winner.or(results.iter().position(Result::is_ok)).unwrap_or(0);
     let loss = |model: usize| results[model].as_ref().map_or(f64::NAN, Trained::loss);
+    let contender = |model: usize| Contender { loss: loss(model), rank: candidates[model].rank };
+    let winner = best((0..candidates.len()).map(contender), |least| problem.margin(least));
+    let winner = winner.or(results.iter().position(Result::is_ok)).unwrap_or(0);
     // What could not clearly beat a simpler model has no part in a blend either.
     let is_admitted = |model: usize| {
         candidates[model].rank <= candidates[winner].rank && loss(model) <= FAR_WORSE * loss(winner)

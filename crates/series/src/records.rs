@@ -166,6 +166,11 @@ impl Records {
         self.names.iter().zip(self.rows[row].iter().cloned())
     }
 
+    /// Each row as a map from the columns' names, which serializes to a list of objects.
+    pub fn objects(&self) -> Vec<std::collections::BTreeMap<&String, Cell>> {
+        (0..self.rows.len()).map(|row| self.named(row).collect()).collect()
+    }
+
     /// The table as Arrow columns.
     pub fn columns(&self) -> Columns {
         self.names.iter().cloned().zip((0..).map(|column| self.array(column))).collect()

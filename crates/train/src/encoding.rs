@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use ndarray::{ArcArray2, Array2};
-use serde::{Deserialize, Serialize};
 use sor_series::Chunk;
 
 use crate::limits;
@@ -12,8 +11,7 @@ use crate::limits;
 pub(crate) const UNLABELLED: usize = usize::MAX;
 
 /// How a model's outputs relate to its targets.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Encoding {
     /// An output per numeric target.
     Values(Vec<Scaling>),
@@ -36,7 +34,7 @@ pub enum Encoding {
 }
 
 /// A target is `mean + scale * output`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Scaling {
     /// What an output of 0 stands for.
     pub mean: f64,

@@ -52,8 +52,14 @@ impl Error {
         sor_series::Error::new(dataset.name(), cause).settled_by(setting).into()
     }
 
+    pub(crate) fn check_level(level: f64) -> Result<()> {
+        let cause = "the level of a quantile must lie between 0 and 1";
+        if 0.0 < level && level < 1.0 { Ok(()) } else { Err(Self::Unable(cause.into())) }
+    }
+
+    /// Fails with [`Error::Size`] unless the count of `what` that was `found` is the one `needed`.
     #[inline]
-    pub(crate) fn check_size(what: &'static str, needed: usize, found: usize) -> Result<()> {
+    pub fn check_size(what: &'static str, needed: usize, found: usize) -> Result<()> {
         if needed == found { Ok(()) } else { Err(Self::Size { what, needed, found }) }
     }
 }

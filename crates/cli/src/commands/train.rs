@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::{Map, Value, json};
 use sor_eval::Metric;
 use sor_search::{Choice, choose};
-use sor_series::{Cell, Records, listed};
+use sor_series::{Cell, listed};
 use sor_store::{Content, KINDS, Stored};
 use sor_table::Table;
 use sor_train::Problem;
@@ -138,12 +138,6 @@ impl Account {
     }
 
     fn to_json(&self) -> Value {
-        let table: &Records = &self.stored.comparison;
-        let models = (0..table.rows().len()).map(|row| {
-            Value::Object(
-                table.named(row).map(|(name, cell)| (name.clone(), json!(cell))).collect(),
-            )
-        });
         let mut object: Map<_, _> = self
             .figures
             .iter()
@@ -151,7 +145,7 @@ impl Account {
             .collect();
         object.extend([
             ("task".into(), json!(self.stored.model().map(|model| model.task.to_string()))),
-            ("models".into(), models.collect()),
+            ("models".into(), json!(self.stored.comparison.objects())),
         ]);
         object.into()
     }

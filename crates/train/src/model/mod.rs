@@ -195,8 +195,8 @@ impl Model {
             ));
         };
         let task = Task::Forecast(Forecasting { quantiles: levels.into(), ..own.clone() });
-        let invalid = |_| Error::Unable("the level of a quantile must lie between 0 and 1".into());
-        Self::new(Parts { task, ..Parts::clone(self) }).map_err(invalid)
+        levels.iter().copied().try_for_each(Error::check_level)?;
+        Self::new(Parts { task, ..Parts::clone(self) })
     }
 
     /// The weightiest member that has layers, or else the weightiest.

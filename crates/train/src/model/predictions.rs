@@ -123,9 +123,7 @@ impl Predictions {
 
     /// A forecast's quantiles of `level`, laid out as the outputs are.
     pub fn quantile(&self, level: f64) -> Result<Array2<f64>> {
-        if !(0.0 < level && level < 1.0) {
-            return Err(Error::Unable("the level of a quantile must lie between 0 and 1".into()));
-        }
+        Error::check_level(level)?;
         self.mapped(|intervals, origin, row| intervals.quantile(level, origin, row))
     }
 

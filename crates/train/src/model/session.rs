@@ -278,18 +278,23 @@ impl Session {
         if let ([engine], [member]) = (&mut self.track.engines[..], &model.members[..]) {
             return engine.run(window, rows, &member.readout.weights, columns);
         }
+        let (members, width) = (model.members.len(), gauged.len() / rows.len().max(1));
+        let mut shares = Vec::with_capacity(rows.len() * members);
+        for (slot, &row) in rows.iter().enumerate() {
+            model.shares_at(
+                window.chunk.step[row],
+                &gauged[slot * width..][..width],
+                &mut self.shares,
+            );
+            shares.extend_from_slice(&self.shares);
+        }
         let mut outputs = Array2::zeros((rows.len(), columns));
         for (index, (engine, member)) in
             self.track.engines.iter_mut().zip(&model.members).enumerate()
         {
             let share = |(slot, &row): (usize, &usize)| {
-                let width = gauged.len() / rows.len();
-                model.shares_at(
-                    window.chunk.step[row],
-                    &gauged[slot * width..][..width],
-                    &mut self.shares,
-                );
-                (self.shares[index] > 0.0).then_some((row, (slot, self.shares[index])))
+                let share = shares[slot * members + index];
+                (share > 0.0).then_some((row, (slot, share)))
             };
             let (own_rows, slots): (Vec<usize>, Vec<(usize, f64)>) =
                 rows.iter().enumerate().filter_map(share).unzip();

@@ -149,8 +149,7 @@ impl Candidate {
 }
 
 /// What a model has learned from its held-out outputs, to turn outputs into answers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Head {
     /// Numbers stand as they are, and of classes the one with the highest score is taken.
     Plain,

@@ -21,10 +21,10 @@ const LEVELS: usize = 28;
 const WIDEST_ODDS: f64 = 7.0;
 /// A size is drawn toward those of its horizon and its target as if by this many errors.
 const PRIOR_ERRORS: f64 = 30.0;
-/// The held-out errors are compared in this many stretches.
-const STRETCHES: usize = 12;
 /// That of a horizon is drawn toward the one before, and the first toward 1, as if by this many.
 const PRIOR_HORIZON: f64 = 6.0;
+/// The held-out errors are compared in this many stretches.
+const STRETCHES: usize = 12;
 
 /// How far the outcomes of forecasts may lie from them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -290,10 +290,11 @@ impl Intervals {
 fn shape(mut errors: Vec<f64>, draws: f64) -> Vec<f64> {
     let mut stretches = sor_eval::Errors::default();
     let size = |own: &[f64]| sor_eval::mean(own.iter().map(|error| error.abs()));
+    let whole = size(&errors);
     errors
         .chunks(errors.len().div_ceil(STRETCHES).max(1))
-        .for_each(|own| stretches.add(size(own), size(&errors)));
-    let widening = 1.0 + 1.2 * ((stretches.mse().sqrt() / size(&errors)).min(0.7) - 0.1).max(0.0);
+        .for_each(|own| stretches.add(size(own), whole));
+    let widening = 1.0 + 1.2 * ((stretches.mse().sqrt() / whole).min(0.7) - 0.1).max(0.0);
     errors.sort_unstable_by(f64::total_cmp);
     let at = |index: usize| {
         let odds = (index as f64 / LEVELS as f64 - 1.0) * WIDEST_ODDS;

@@ -43,19 +43,16 @@ impl Forecasting {
     }
 
     fn fault(&self) -> Option<String> {
-        let is_level = |level: &f64| 0.0 < *level && *level < 1.0;
         let faults = [
             (self.horizon == 0, "the horizon must be at least 1".into()),
             (
                 self.season.is_some_and(|s| !(1..=limits::SEASON).contains(&s)),
                 format!("a season must be from 1 to {} steps", limits::SEASON),
             ),
-            (
-                !self.quantiles.iter().all(is_level),
-                "the level of a quantile must lie between 0 and 1".into(),
-            ),
         ];
-        faults.into_iter().find(|(holds, _)| *holds).map(|(_, cause)| cause)
+        let of_levels = || self.quantiles.iter().find_map(|&level| Error::check_level(level).err());
+        let cause = faults.into_iter().find(|(holds, _)| *holds).map(|(_, cause)| cause);
+        cause.or_else(|| of_levels().map(|error| error.cause()))
     }
 }
 
