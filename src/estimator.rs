@@ -67,7 +67,7 @@ impl<K> Estimator<K> {
     pub(crate) fn fit_chunks(&self, chunks: &[Chunk]) -> Result<Fitted<K>> {
         let dataset = Dataset::from_chunks(chunks, self.task.reading())?;
         let problem = Problem::new(&dataset, self.task.clone())?;
-        let Choice { trained, comparison } = match &self.spec {
+        let Choice { trained, comparison, .. } = match &self.spec {
             Some(spec) => {
                 let spec = spec.with(|fields| fields.seed = self.seed.unwrap_or(fields.seed))?;
                 Choice::only(&problem, "this model", problem.train(&spec, &self.context)?)

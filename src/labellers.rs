@@ -1,7 +1,7 @@
 //! Labels, at every step or for whole sequences.
 
 use ndarray::{Array2, ArrayView2};
-use sor_train::{Error, Result, Task};
+use sor_train::{Alarm, Detecting, Error, Result, Task};
 
 use crate::estimator::sequence;
 use crate::{Estimator, Fitted, Kind};
@@ -16,7 +16,7 @@ pub struct Classification;
 
 impl Kind for Detection {
     fn is(task: &Task) -> bool {
-        *task == Task::Detect
+        matches!(task, Task::Detect(_))
     }
 }
 
@@ -47,7 +47,24 @@ impl Default for Classifier {
 impl Detector {
     /// With the default candidates.
     pub fn new() -> Self {
-        Self::of(Task::Detect)
+        Self::of(Task::detect())
+    }
+
+    /// Takes `label` as the one that is no event. With `none`, unless that is a label, all are events.
+    pub fn background(self, label: &str) -> Self {
+        self.with(|own| own.background = Some(label.into()))
+    }
+
+    /// Raises alarms as `alarm` says, and not at the threshold with the best F1.
+    pub fn alarm(self, alarm: Alarm) -> Self {
+        self.with(|own| own.alarm = Some(alarm))
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Detecting)) -> Self {
+        if let Task::Detect(own) = &mut self.task {
+            change(own);
+        }
+        self
     }
 
     /// Learns from one sequence, with a label for each step.
@@ -83,6 +100,17 @@ impl Classifier {
 }
 
 impl Fitted<Detection> {
+    /// The same model, raising its alarms as `alarm` says.
+    pub fn with_alarm(mut self, alarm: Alarm) -> Result<Self> {
+        self.model = self.model.with_alarm(alarm)?;
+        Ok(self)
+    }
+
+    /// The probability of each class, laid out as the [scores](Self::scores) are.
+    pub fn probabilities(&self, inputs: ArrayView2<f64>) -> Result<Array2<f64>> {
+        self.model.probabilities(self.scores(inputs)?)
+    }
+
     /// The label of each step.
     pub fn predict(&self, inputs: ArrayView2<f64>) -> Result<Vec<&str>> {
         labels(self, &[inputs])
@@ -95,6 +123,11 @@ impl Fitted<Detection> {
 }
 
 impl Fitted<Classification> {
+    /// The probability of each class, laid out as the [scores](Self::scores) are.
+    pub fn probabilities(&self, cases: &[ArrayView2<f64>]) -> Result<Array2<f64>> {
+        self.model.probabilities(self.scores(cases)?)
+    }
+
     /// The label of each case.
     pub fn predict(&self, cases: &[ArrayView2<f64>]) -> Result<Vec<&str>> {
         labels(self, cases)
@@ -113,7 +146,7 @@ fn labels<'a>(
     let (classes, mut labels) =
         (fitted.model.classes().expect("these tasks have classes"), Vec::new());
     fitted.model.predict(&fitted.dataset(sequences)?, &fitted.context, |predictions| {
-        labels.extend(predictions.decisions().into_iter().map(|class| classes[class].as_str()));
+        labels.extend(predictions.decisions().iter().map(|&class| classes[class].as_str()));
         Ok(())
     })?;
     Ok(labels)

@@ -1,4 +1,4 @@
-//! Numbers at every step.
+//! Numbers, at every step or for whole sequences.
 
 use ndarray::{Array2, ArrayView2};
 use sor_train::{Error, Result, Task};
@@ -60,5 +60,55 @@ impl Fitted<Regression> {
     /// The targets at each step of one sequence.
     pub fn predict(&self, inputs: ArrayView2<f64>) -> Result<Array2<f64>> {
         self.model.outputs(&self.dataset(&[inputs])?, &self.context)
+    }
+}
+
+/// The task of a [`SequenceRegressor`].
+#[derive(Clone, Copy, Debug)]
+pub struct SequenceRegression;
+
+impl Kind for SequenceRegression {
+    fn is(task: &Task) -> bool {
+        *task == Task::RegressSequences
+    }
+}
+
+/// Learns some numbers for each of some arrays of steps x channels.
+pub type SequenceRegressor = Estimator<SequenceRegression>;
+
+impl Default for SequenceRegressor {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl SequenceRegressor {
+    /// With the default candidates.
+    pub fn new() -> Self {
+        Self::of(Task::RegressSequences)
+    }
+
+    /// Learns from `cases`, which may differ in length, and a row of `targets` for each.
+    pub fn fit(
+        &self,
+        cases: &[ArrayView2<f64>],
+        targets: ArrayView2<f64>,
+    ) -> Result<Fitted<SequenceRegression>> {
+        Error::check_size("rows of targets", cases.len(), targets.nrows())?;
+        let case = |index: usize| {
+            sequence(
+                index,
+                cases[index].view(),
+                targets.row(index).broadcast((cases[index].nrows(), targets.ncols())),
+            )
+        };
+        self.fit_chunks(&(0..cases.len()).map(case).collect::<Result<Vec<_>>>()?)
+    }
+}
+
+impl Fitted<SequenceRegression> {
+    /// Cases x targets.
+    pub fn predict(&self, cases: &[ArrayView2<f64>]) -> Result<Array2<f64>> {
+        self.model.outputs(&self.dataset(cases)?, &self.context)
     }
 }

@@ -11,4 +11,5 @@ mod pipeline;
 mod public_data;
 mod sandbox;
 mod search;
+mod sensors;
 mod tasks;

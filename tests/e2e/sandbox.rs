@@ -96,3 +96,10 @@ impl Sandbox {
         metrics[name].as_f64().unwrap()
     }
 }
+
+/// A nearly Gaussian number of deviation 1, which depends on `index` alone.
+pub fn noise(index: usize) -> f64 {
+    let mix = |bits: u64| (bits ^ bits >> 31).wrapping_mul(0x9E37_79B9_7F4A_7C15);
+    let bytes = mix(mix(mix(index as u64 + 1))).to_le_bytes();
+    (bytes[2..].iter().map(|&byte| f64::from(byte)).sum::<f64>() - 765.0) / 181.0
+}

@@ -56,6 +56,7 @@ pub fn explain(error: &Error) -> String {
         Setting::Missing => "--missing",
         Setting::Decimal => "--decimal point or comma",
         Setting::Task => "--task",
+        Setting::Background => "--background",
         Setting::Horizon => "--horizon",
     };
     format!("{error:#} with {option}")

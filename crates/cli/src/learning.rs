@@ -5,14 +5,14 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
 use sor_table::{ColumnType, Table};
-use sor_train::{Forecasting, Spec, Task};
+use sor_train::{Alarm, Detecting, Forecasting, Model, Spec, Task};
 
 use crate::errors::Blame;
 use crate::usage;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum TaskName {
-    /// Numbers per step
+    /// Numbers per step, or with --per-sequence per sequence
     Regress,
     /// A label per step
     Detect,
@@ -36,6 +36,35 @@ pub struct TaskArguments {
     season: Option<u32>,
     #[command(flatten)]
     quantiles: Quantiles,
+    /// For a regression: learn numbers that belong to whole sequences [default: if a .ts file says so]
+    #[arg(long)]
+    per_sequence: bool,
+    /// For a detector: the label that is no event, or `none` [default: one with most of the rows]
+    #[arg(long, value_name = "LABEL", allow_hyphen_values = true)]
+    background: Option<String>,
+    #[command(flatten)]
+    alarms: Alarms,
+}
+
+#[derive(Args)]
+pub struct Alarms {
+    /// For a detector: report events above this probability [default: that with the best F1]
+    #[arg(long, value_name = "P", conflicts_with = "false_alarms", allow_negative_numbers = true)]
+    threshold: Option<f64>,
+    /// For a detector: set the threshold for this many false alarms in 10,000 rows
+    #[arg(long, value_name = "N")]
+    false_alarms: Option<f64>,
+}
+
+impl Alarms {
+    fn alarm(&self) -> Option<Alarm> {
+        self.threshold.map(Alarm::Threshold).or(self.false_alarms.map(Alarm::FalseAlarms))
+    }
+
+    /// `model`, raising its alarms as these options say.
+    pub fn set(&self, model: &Model) -> sor_train::Result<Model> {
+        self.alarm().map_or_else(|| Ok(model.clone()), |alarm| model.with_alarm(alarm))
+    }
 }
 
 #[derive(Args)]
@@ -68,7 +97,10 @@ impl TaskArguments {
         let (season, quantiles) =
             (self.season.map(|season| season as usize), self.quantiles.levels());
         let forecasts = self.horizon.is_some() || season.is_some() || !quantiles.is_empty();
-        Ok(match (self.task, forecasts) {
+        let detecting =
+            Detecting { background: self.background.clone(), alarm: self.alarms.alarm() };
+        let of_sequences = table.sequence_targets();
+        let task = match (self.task, forecasts) {
             (Some(TaskName::Forecast), _) | (None, true) => Task::Forecast(Forecasting {
                 horizon: self.horizon.unwrap_or(1) as usize,
                 season,
@@ -77,11 +109,32 @@ impl TaskArguments {
             (Some(_), true) => {
                 return Err(usage("--horizon, --season and --quantiles are for --task forecast"));
             }
-            (Some(TaskName::Detect), _) => Task::Detect,
+            (Some(TaskName::Detect), _) => return self.refuse_others(Task::Detect(detecting)),
             (Some(TaskName::Classify), _) => Task::Classify,
-            (None, _) if table.sequence_targets() == Some(ColumnType::Text) => Task::Classify,
+            (None, _) if of_sequences == Some(ColumnType::Text) && !self.per_sequence => {
+                Task::Classify
+            }
+            (Some(TaskName::Regress) | None, _)
+                if self.per_sequence || of_sequences == Some(ColumnType::Number) =>
+            {
+                Task::RegressSequences
+            }
             (Some(TaskName::Regress) | None, _) => Task::Regress,
-        })
+        };
+        if detecting != Detecting::default() {
+            return Err(usage(
+                "--background, --threshold and --false-alarms are for --task detect",
+            ));
+        }
+        self.refuse_others(task)
+    }
+
+    fn refuse_others(&self, task: Task) -> Result<Task> {
+        if self.per_sequence && task != Task::RegressSequences {
+            Err(usage("--per-sequence is for --task regress"))
+        } else {
+            Ok(task)
+        }
     }
 }
 

@@ -14,6 +14,15 @@ pub struct Hits {
 }
 
 impl Hits {
+    /// Counts a true and a decided class `times` times. Class 0 is nothing.
+    #[inline]
+    pub fn add(&mut self, (truth, decided): (usize, usize), times: usize) {
+        for (counts, class) in [(&mut self.present, truth), (&mut self.reported, decided)] {
+            let times = times * usize::from(class > 0);
+            *counts = (counts.0 + times, counts.1 + times * usize::from(truth == decided));
+        }
+    }
+
     /// The share of reports that were right.
     pub fn precision(&self) -> f64 {
         self.reported.1 as f64 / self.reported.0 as f64

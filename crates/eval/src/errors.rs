@@ -161,7 +161,8 @@ impl Errors {
         if of_output > 0.0 { (variance + with_error).powi(2) / (variance * of_output) } else { 0.0 }
     }
 
-    fn variance(&self) -> f64 {
+    /// The targets' variance.
+    pub fn variance(&self) -> f64 {
         self.squared_targets / self.count - (self.targets / self.count).powi(2)
     }
 }

@@ -24,6 +24,7 @@ pub struct EventTracker {
 
 impl EventTracker {
     /// Takes the next row, and returns the event that ended just before it.
+    #[inline]
     pub fn push(&mut self, starts_sequence: bool, class: usize, score: f64) -> Option<Event> {
         let row = self.rows;
         self.rows += 1;
@@ -52,19 +53,20 @@ pub struct EventScore {
 }
 
 impl EventScore {
-    /// Takes the next row's true and decided class.
-    pub fn push(&mut self, starts_sequence: bool, truth: usize, decided: usize) {
+    /// Takes the next row's true and decided class. Its events count `times` times.
+    #[inline]
+    pub fn push(&mut self, starts_sequence: bool, (truth, decided): (usize, usize), times: usize) {
         let counts = [&mut self.hits.present, &mut self.hits.reported];
         for (side, (class, counts)) in [truth, decided].into_iter().zip(counts).enumerate() {
             let (tracker, matched) = &mut self.sides[side];
             tracker.push(starts_sequence, class, 0.0);
             let Some(event) = tracker.open() else { continue };
             if event.start == event.end {
-                (counts.0, *matched) = (counts.0 + 1, false);
+                (counts.0, *matched) = (counts.0 + times, false);
             }
             if truth == decided && !std::mem::replace(matched, true) {
-                counts.1 += 1;
-                self.delays += if side == 0 { event.end - event.start } else { 0 };
+                counts.1 = counts.0.min(counts.1 + times);
+                self.delays += if side == 0 { times * (event.end - event.start) } else { 0 };
             }
         }
     }

@@ -35,4 +35,4 @@ pub use labels::LabelScorer;
 pub use metric::{Metric, Scorer, Scores, Subject};
 pub use recognition::{Decoder, Recognition, Recording};
 pub use threshold::ScoreHistogram;
-pub use values::ValueScorer;
+pub use values::{SeriesScorer, ValueScorer};

@@ -36,6 +36,8 @@ metrics! {
     Precision "precision" "The share of reported steps that are right.",
     Recall "recall" "The share of true steps that are reported.",
     F1 "f1" "The harmonic mean of those two.",
+    AveragePrecision "average_precision" "The area under the curve of precision against recall, as a mean over the classes of events.",
+    CalibrationError "calibration_error" "The mean gap between the probability of the likeliest class and the share of such rows in which it is right.",
     EventPrecision "event_precision" "The share of reported events that touch a true one.",
     EventRecall "event_recall" "The share of true events that a reported one touches.",
     EventF1 "event_f1" "The harmonic mean of those two.",

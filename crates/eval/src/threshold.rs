@@ -24,20 +24,32 @@ impl ScoreHistogram {
         self.0[(place as usize).min(BINS - 1)][usize::from(is_of_class)] += times;
     }
 
-    /// The threshold to use, and its hits. Of the thresholds whose F1 is near the best, the middle
-    /// one is the safest on new data.
-    pub fn best(&self) -> (f64, Hits) {
-        let present = self.0.iter().map(|bin| bin[1]).sum();
-        let mut reported = (0, 0);
-        let mut choices = Vec::new();
-        for (index, [wrong, right]) in self.0.iter().enumerate().rev() {
+    /// Each threshold from the highest down, with the hits of reporting the scores above it.
+    pub fn curve(&self) -> Vec<(f64, Hits)> {
+        let (present, mut reported) = (self.0.iter().map(|bin| bin[1]).sum(), (0, 0));
+        let of_bin = |(index, [wrong, right]): (usize, &[usize; 2])| {
             reported = (reported.0 + wrong + right, reported.1 + right);
-            let edge = FINE * ((index as f64 / (BINS / 2) as f64 - 1.0) * REACH).sinh();
-            choices.push((edge, Hits { reported, present: (present, reported.1) }));
-        }
-        if present == 0 {
-            return (0.5, Hits::default());
-        }
+            (
+                FINE * ((index as f64 / (BINS / 2) as f64 - 1.0) * REACH).sinh(),
+                Hits { reported, present: (present, reported.1) },
+            )
+        };
+        self.0.iter().enumerate().rev().map(of_bin).collect()
+    }
+
+    /// The mean precision at the scores of the rows that are of the class.
+    pub fn average_precision(&self) -> f64 {
+        let each = self.curve().into_iter().zip(self.0.iter().rev()).filter(|(_, bin)| bin[1] > 0);
+        let terms =
+            each.map(|((_, hits), bin)| hits.precision() * bin[1] as f64 / hits.present.0 as f64);
+        terms.reduce(|a, b| a + b).unwrap_or(f64::NAN)
+    }
+
+    /// The threshold to use and its hits, if any row is of the class. Of the thresholds whose F1 is near
+    /// the best, the middle one is the safest on new data.
+    pub fn best(&self) -> Option<(f64, Hits)> {
+        let mut choices = self.curve();
+        let reported = Some(choices[BINS - 1].1.reported).filter(|(_, right)| *right > 0)?;
         let best = choices.iter().map(|(_, hits)| hits.f1()).fold(0.0, f64::max);
         let slack = 0.1 * best.min(1.0 - best);
         // Below the lowest score every threshold is alike, so those do not move the middle.
@@ -46,9 +58,6 @@ impl ScoreHistogram {
         choices.retain(|(_, hits)| hits.f1() >= best - slack);
         let middle = (choices[0].0 + choices[choices.len() - 1].0) / 2.0;
         let distance = |choice: &(f64, Hits)| (choice.0 - middle).abs();
-        choices
-            .into_iter()
-            .min_by(|a, b| distance(a).total_cmp(&distance(b)))
-            .expect("the best is kept")
+        choices.into_iter().min_by(|a, b| distance(a).total_cmp(&distance(b)))
     }
 }

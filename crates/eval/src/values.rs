@@ -1,5 +1,7 @@
 //! Scores numbers against their targets.
 
+use ndarray::ArrayView2;
+
 use crate::{Errors, Metric, Scorer, Scores, Subject, mean};
 
 /// The errors of each numeric target.
@@ -7,6 +9,22 @@ use crate::{Errors, Metric, Scorer, Scores, Subject, mean};
 pub struct ValueScorer(pub Vec<Errors>);
 
 impl ValueScorer {
+    /// Of each row of `outputs`, against that row of `targets`.
+    pub fn of(outputs: ArrayView2<f64>, targets: ArrayView2<f64>) -> Self {
+        let of = |target: usize| {
+            let mut errors = Errors::default();
+            errors.extend(
+                outputs
+                    .column(target)
+                    .into_iter()
+                    .copied()
+                    .zip(targets.column(target).into_iter().copied()),
+            );
+            errors
+        };
+        Self((0..targets.ncols()).map(of).collect())
+    }
+
     /// With nothing seen of any of its `targets`.
     pub fn new(targets: usize) -> Self {
         Self(vec![Errors::default(); targets])
@@ -39,5 +57,32 @@ impl Scorer for ValueScorer {
             (Subject { target: Some(target), ..Subject::default() }, figures([errors].into_iter()))
         };
         self.0.iter().enumerate().filter(|(_, errors)| errors.count() > 0).map(of).collect()
+    }
+}
+
+/// As a [`ValueScorer`], with figures for each series too.
+#[derive(Clone, Debug)]
+pub struct SeriesScorer {
+    /// Of all series together.
+    pub all: ValueScorer,
+    /// Of each, by its name.
+    pub series: Vec<(String, ValueScorer)>,
+}
+
+impl Scorer for SeriesScorer {
+    fn overall(&self) -> Scores {
+        self.all.overall()
+    }
+
+    fn details(&self) -> Vec<(Subject<'_>, Scores)> {
+        let series =
+            self.series.iter().filter(|(_, own)| own.0.iter().any(|errors| errors.count() > 1));
+        self.all
+            .details()
+            .into_iter()
+            .chain(series.map(|(name, own)| {
+                (Subject { sequence: Some(name), ..Subject::default() }, figures(own.0.iter()))
+            }))
+            .collect()
     }
 }

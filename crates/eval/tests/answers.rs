@@ -34,7 +34,7 @@ fn steps_and_events_are_counted_apart() {
         for (step, (truth, found)) in truth.bytes().zip(found.bytes()).enumerate() {
             let (truth, found) = (usize::from(truth - b'0'), usize::from(found - b'0'));
             steps.add(truth, found, 1);
-            events.push(step == 0, truth, found);
+            events.push(step == 0, (truth, found), 1);
         }
     }
     assert_eq!(steps.hits(|class| class > 0), Hits { reported: (5, 3), present: (9, 3) });
@@ -49,7 +49,7 @@ fn a_threshold_splits_the_gap_however_small_the_scores() {
         let mut scores = ScoreHistogram::default();
         (0..1000).for_each(|k| scores.add(scale * f64::from(k) / 5000.0, false, 1));
         (0..3).for_each(|_| scores.add(scale * 0.6, true, 1));
-        let (threshold, hits) = scores.best();
+        let (threshold, hits) = scores.best().unwrap();
         assert!((threshold / scale - 0.4).abs() < 0.01 && hits.f1() == 1.0);
     }
 }

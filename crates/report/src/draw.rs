@@ -160,7 +160,7 @@ impl Axis {
 
     fn tick_label(&self, at: f64, range: &Range<f64>) -> String {
         match self.categories.get(at as usize) {
-            Some(name) => plain(name, 16),
+            Some(name) => plain(name, 24),
             None if self.dated => crate::dates::label(at, range),
             None if self.log => {
                 Cell::from(format!("{:.2e}", 10f64.powf(at)).parse::<f64>().ok()).to_string()
@@ -201,7 +201,7 @@ fn draw_panel(area: &Area, panel: &Panel) -> Drawn {
         .y
         .categories
         .iter()
-        .map(|name| 10 + CHARACTER * plain(name, 16).chars().count() as u32)
+        .map(|name| 10 + CHARACTER * plain(name, 24).chars().count() as u32)
         .max();
     let left = if panel.y.hidden && !panel.x.hidden {
         64 * ZOOM

@@ -6,8 +6,8 @@ pub(crate) type Color = [u8; 3];
 pub(crate) const INK: Color = [40, 40, 40];
 pub(crate) const GREY: Color = [150, 150, 150];
 
-/// Okabe and Ito's colours, which colour-blind readers can tell apart, and three more.
-const PALETTE: [Color; 10] = [
+/// Okabe and Ito's colours, which colour-blind readers can tell apart, and some more.
+const PALETTE: [Color; 12] = [
     [0, 114, 178],
     [213, 94, 0],
     [0, 158, 115],
@@ -18,6 +18,8 @@ const PALETTE: [Color; 10] = [
     [140, 86, 75],
     [160, 160, 0],
     [90, 90, 90],
+    [170, 20, 60],
+    [130, 210, 120],
 ];
 
 pub(crate) fn color(index: usize) -> Color {

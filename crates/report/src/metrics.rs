@@ -24,6 +24,7 @@ pub struct Metrics {
     /// For labels: the classes, and the counts by true class and then decided class.
     pub confusion: Option<(Vec<String>, Vec<Vec<usize>>)>,
     pub(crate) details: Vec<Detail>,
+    pub(crate) labels: Option<LabelScorer>,
 }
 
 /// The figures of one target or class, horizon or series.
@@ -55,11 +56,8 @@ impl Metrics {
                 Self::new("forecast", &scoring::forecasts(file, levels)?, &file.targets)
             }
             Form::Labels(classes) => {
-                let per_step = file
-                    .stated_task()
-                    .map_or_else(|| scoring::has_every_step(file), |task| Ok(task == "detect"))?;
-                let (task, scorer) = if per_step {
-                    ("detect", LabelScorer::of_steps())
+                let (task, scorer) = if file.is_per_step()? {
+                    ("detect", LabelScorer::of_steps(file.has_background()))
                 } else {
                     ("classify", LabelScorer::default())
                 };
@@ -67,7 +65,7 @@ impl Metrics {
                 let scorer = scoring::labels(file, scorer, &mut classes)?;
                 let (counts, metrics) =
                     (scorer.confusion.matrix(classes.len()), Self::new(task, &scorer, &classes));
-                Self { confusion: Some((classes, counts)), ..metrics }
+                Self { confusion: Some((classes, counts)), labels: Some(scorer), ..metrics }
             }
         };
         if metrics.overall.get(Metric::Rows) == 0.0 {
@@ -86,7 +84,13 @@ impl Metrics {
             sequence: subject.sequence.map(String::from),
             scores,
         });
-        Self { task, overall: scorer.overall(), confusion: None, details: details.collect() }
+        Self {
+            task,
+            overall: scorer.overall(),
+            confusion: None,
+            details: details.collect(),
+            labels: None,
+        }
     }
 
     /// `metric`, `target`, `horizon`, `value` and `sequence`. A figure over all of a kind names none.

@@ -11,7 +11,7 @@ pub(crate) enum Form {
     Values,
     /// A row per horizon, with the quantiles of these levels, each as its columns' prefix has it.
     Forecasts(Vec<(f64, String)>),
-    /// Decisions among the classes that have scores, with a detector's background first.
+    /// Decisions among the classes that have scores, with any background first.
     Labels(Vec<String>),
 }
 
@@ -72,7 +72,7 @@ impl<'a> Predictions<'a> {
         let (classes, forecasts) =
             (after("score_"), || Form::Forecasts(ours().filter_map(level).collect()));
         let form = match settings.and_then(|own| own["task"]["name"].as_str()) {
-            Some("regress") => Form::Values,
+            Some("regress" | "regress per sequence") => Form::Values,
             Some("forecast") => forecasts(),
             _ if !classes.is_empty() => Form::Labels(classes),
             _ if stored.contains_key("horizon") && !targets.iter().any(|own| own == "horizon") => {
@@ -95,9 +95,10 @@ impl<'a> Predictions<'a> {
             ),
             Form::Labels(classes) => {
                 values = ColumnType::Text;
-                wanted.extend(
-                    classes.iter().map(|class| (format!("score_{class}"), ColumnType::Number)),
-                );
+                wanted.extend(classes.iter().flat_map(|class| {
+                    ["score", "prob"]
+                        .map(|prefix| (format!("{prefix}_{class}"), ColumnType::Number))
+                }));
             }
         }
         wanted.splice(
@@ -119,9 +120,19 @@ impl<'a> Predictions<'a> {
         Ok(Self { table, targets, form, time, read, places })
     }
 
-    /// The task that the file's metadata names, if it has any.
-    pub fn stated_task(&self) -> Option<&'a str> {
-        self.table.provenance()?.settings["task"]["name"].as_str()
+    /// Whether there is a label for every step, and not for each sequence.
+    pub fn is_per_step(&self) -> Result<bool> {
+        let stated = self.table.provenance().and_then(|own| own.settings["task"]["name"].as_str());
+        stated.map_or_else(|| crate::scoring::has_every_step(self), |task| Ok(task != "classify"))
+    }
+
+    /// Whether the first class is a background. Before there were probabilities, it always was.
+    pub fn has_background(&self) -> bool {
+        self.table.find("in_event").is_some()
+            || self
+                .classes()
+                .first()
+                .is_some_and(|class| self.place(&format!("prob_{class}")).is_none())
     }
 
     /// The classes that have scores.

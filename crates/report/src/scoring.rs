@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use sor_eval::{Errors, ForecastScorer, LabelScorer, Outcome, ValueScorer};
+use sor_eval::{Errors, ForecastScorer, LabelScorer, Outcome, SeriesScorer, ValueScorer};
 use sor_series::{Error, Result, overlapped};
 use sor_table::Batch;
 
 use crate::predictions::Predictions;
 
 const MOST_LABELS: usize = 2000;
+/// With more classes than this, no average precision is worked out.
+const MOST_RANKED: usize = 100;
 
 fn is_faulty(output: f64, truth: f64) -> bool {
     truth.is_infinite() || truth.is_finite() && !output.is_finite()
@@ -31,11 +33,41 @@ fn scored(file: &Predictions, batch: &Batch) -> Vec<Range<usize>> {
     runs.filter(|run| scored[run.start] == 1.0).collect()
 }
 
-pub(crate) fn values(file: &Predictions) -> Result<ValueScorer> {
-    let mut scorer = ValueScorer::new(file.targets.len());
+pub(crate) fn values(file: &Predictions) -> Result<SeriesScorer> {
+    let blank = ValueScorer::new(file.targets.len());
+    let mut scorer = SeriesScorer { all: blank.clone(), series: Vec::new() };
     overlapped(file.batches(), |batch| {
         let batch = batch?;
         let runs = scored(file, &batch);
+        let columns = Vec::from_iter(file.targets.iter().map(|target| {
+            file.numbers(&batch, &format!("pred_{target}")).zip(file.numbers(&batch, target))
+        }));
+        for (name, rows) in file.sequences(&batch) {
+            // While there is one series, its errors are those of all.
+            if scorer.series.len() == 1 && rows.start == 0 {
+                scorer.series[0].1 = scorer.all.clone();
+            }
+            if scorer.series.last().is_none_or(|(last, _)| *last != name) {
+                scorer.series.push((name, blank.clone()));
+            }
+            let is_all = scorer.series.len() == 1 && rows.len() == batch.rows();
+            let overlaps = runs[runs.partition_point(|run| run.end <= rows.start)..]
+                .iter()
+                .take_while(|run| run.start < rows.end && !is_all);
+            for own in overlaps.map(|run| run.start.max(rows.start)..run.end.min(rows.end)) {
+                let each = scorer
+                    .series
+                    .last_mut()
+                    .into_iter()
+                    .flat_map(|(_, last)| &mut last.0)
+                    .zip(&columns);
+                for (errors, (outputs, truth)) in
+                    each.filter_map(|(errors, columns)| Some((errors, (*columns)?)))
+                {
+                    errors.extend(own.clone().map(|row| (outputs[row], truth[row])));
+                }
+            }
+        }
         let add = |(target, errors): (&String, &mut Errors)| {
             let (Some(outputs), Some(truth)) =
                 (file.numbers(&batch, &format!("pred_{target}")), file.numbers(&batch, target))
@@ -54,12 +86,13 @@ pub(crate) fn values(file: &Predictions) -> Result<ValueScorer> {
         };
         file.targets
             .par_iter()
-            .zip(&mut scorer.0)
+            .zip(&mut scorer.all.0)
             .map(add)
             .collect::<Vec<_>>()
             .into_iter()
             .collect::<Result<()>>()
     })?;
+    scorer.series.drain(..usize::from(scorer.series.len() == 1));
     Ok(scorer)
 }
 
@@ -121,8 +154,8 @@ pub(crate) fn forecasts(file: &Predictions, levels: &[(f64, String)]) -> Result<
     Ok(scorer)
 }
 
-/// Whether a file with no metadata is a detector's, which has a row for every step. A classifier's
-/// has one for the last step of each sequence.
+/// Whether a file with no metadata has a row for every step, and not just for the last of each
+/// sequence.
 pub(crate) fn has_every_step(file: &Predictions) -> Result<bool> {
     let Some(batch) = file.batches().next().transpose()? else { return Ok(true) };
     let (sequences, steps) =
@@ -143,10 +176,17 @@ pub(crate) fn labels(
     else {
         return Ok(scorer);
     };
-    let mut begins = true;
+    let (mut begins, mut own) = (true, Vec::new());
     for batch in file.batches() {
         let batch = batch?;
         let (scored, steps) = (file.numbers(&batch, "scored"), file.numbers(&batch, "step"));
+        let [scores, chances] = ["score", "prob"].map(|prefix| {
+            Vec::from_iter(
+                file.classes()
+                    .iter()
+                    .map_while(|class| file.numbers(&batch, &format!("{prefix}_{class}"))),
+            )
+        });
         for (name, rows) in file.sequences(&batch) {
             scorer.enter(&name);
             for row in rows {
@@ -157,6 +197,12 @@ pub(crate) fn labels(
                     truth.zip(decided).filter(|_| scored.is_none_or(|scored| scored[row] == 1.0))
                 {
                     scorer.add(pair, 1, std::mem::take(&mut begins));
+                    own.clear();
+                    own.extend(scores.iter().chain(&chances).map(|column| column[row]));
+                    scorer.add_probabilities(pair.0, &own[scores.len()..]);
+                    if scores.len() <= MOST_RANKED {
+                        scorer.rank(pair.0, &own[..scores.len()]);
+                    }
                 }
                 if classes.len() > MOST_LABELS {
                     return Err(batch.origin.error(

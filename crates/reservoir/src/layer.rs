@@ -42,7 +42,7 @@ impl Layer {
     }
 }
 
-/// A reservoir or a delay line, and how it sees its source.
+/// A reservoir, a delay line or a pool, and how it sees its source.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
     /// Applied to the source before the body reads it.
@@ -62,6 +62,8 @@ pub enum Body {
     Sor(Sor),
     /// A delay line.
     Delay(Delay),
+    /// Running statistics.
+    Pool(Pool),
 }
 
 impl Body {
@@ -71,6 +73,7 @@ impl Body {
             Self::Esn(esn) => esn.w.units(),
             Self::Sor(sor) => sor.v.nrows(),
             Self::Delay(delay) => delay.width(),
+            Self::Pool(pool) => pool.statistics.width(pool.inputs, pool.spans.len()),
         }
     }
 }
@@ -143,6 +146,44 @@ impl Delay {
         let with_constant = (1..=self.degree)
             .try_fold(1usize, |terms, k| Some(terms.checked_mul(taps.checked_add(k)?)? / k));
         with_constant.map_or(usize::MAX, |terms| terms - 1)
+    }
+}
+
+/// Statistics of each channel over its recent past, which fade and never drop out.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Pool {
+    /// Channels per step.
+    pub inputs: usize,
+    /// The steps over which they fade, shortest first.
+    pub spans: Vec<f64>,
+    /// Which are kept.
+    pub statistics: Statistics,
+    /// For [`Statistics::All`], each channel's threshold.
+    pub thresholds: Vec<f64>,
+}
+
+/// What a [`Pool`] gives, span by span and then channel by channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Statistics {
+    /// The mean, the mean absolute step, the share of steps above a threshold, and the peak.
+    All,
+    /// The mean.
+    Mean,
+    /// The last value less the mean, over the deviation.
+    Scaled,
+    /// The first span's mean, its excess over each other's and over the sequence's so far, and the step.
+    Trend,
+}
+
+impl Statistics {
+    /// The values per step, of so many `inputs` and `spans`.
+    pub fn width(self, inputs: usize, spans: usize) -> usize {
+        match self {
+            Self::All => 4 * spans * inputs,
+            Self::Mean | Self::Scaled => spans * inputs,
+            Self::Trend => (spans + 1) * inputs + 1,
+        }
     }
 }
 

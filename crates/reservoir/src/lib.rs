@@ -42,7 +42,9 @@ pub mod topology;
 pub use kernel::plasticity::Plasticity;
 pub use kernel::pool::{POOLED, Piece, THRESHOLDS};
 pub use kernel::self_organize::{Learner, Neighborhood, Schedule};
-pub use layer::{Activation, Body, Delay, Esn, Filter, Layer, Part, Sor, Stack, View};
+pub use layer::{
+    Activation, Body, Delay, Esn, Filter, Layer, Part, Pool, Sor, Stack, Statistics, View,
+};
 pub use network::{Network, NodeId, State};
 pub use run::{Block, Products, Runner};
 pub use simd::{Isa, Real};

@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use crate::kernel::cell::{RecurrentCell, Scratch};
+use crate::kernel::fading::Fading;
 use crate::kernel::taps::Taps;
 use crate::simd::Vector;
 use crate::{Body, Filter, Isa, Part, Real, Stack};
@@ -22,6 +23,7 @@ pub(crate) enum Operation<T> {
     /// The sources side by side.
     Join,
     Taps(Taps),
+    Pool(Fading<T>),
     Recurrent(RecurrentCell<T>),
 }
 
@@ -46,7 +48,7 @@ pub struct Network<T> {
 pub struct State<T: Real> {
     /// The place of the next row in its sequence.
     pub(crate) step: usize,
-    /// Per node, oldest row first: a reservoir's last states, or the last inputs of taps.
+    /// Per node, oldest row first: a reservoir's last states, the last inputs of taps, or a pool's memory.
     pub(crate) histories: Vec<Vec<T>>,
     outputs: Vec<Vec<T>>,
     scratch: Vec<Option<Scratch<T>>>,
@@ -148,6 +150,7 @@ impl<T: Real> Network<T> {
         let history = |node: &Node<T>| match &node.operation {
             Operation::Recurrent(cell) => cell.dilation * cell.units,
             Operation::Taps(taps) => taps.history() * self.nodes[node.sources[0]].width,
+            Operation::Pool(pool) => pool.memory(),
             Operation::Input | Operation::Join => 0,
         };
         let scratch = |node: &Node<T>| match &node.operation {
@@ -167,6 +170,7 @@ impl<T: Real> Network<T> {
     /// # Panics
     /// If `u` is not as wide as the input, or `state` belongs to another network.
     pub fn step(&self, state: &mut State<T>, u: &[T]) {
+        let step = Vector::constant(pulp::Scalar, state.step.min(LAST_COUNTED_STEP) as f64);
         for (index, node) in self.nodes.iter().enumerate() {
             let (earlier, out) = state.outputs.split_at_mut(index);
             let (out, history) = (&mut out[0], &mut state.histories[index]);
@@ -178,10 +182,13 @@ impl<T: Real> Network<T> {
                 }
                 Operation::Taps(taps) => {
                     let u = &earlier[node.sources[0]];
-                    let step = state.step.min(LAST_COUNTED_STEP) as f64;
                     history.extend(u);
-                    taps.step(pulp::Scalar, history, Vector::constant(pulp::Scalar, step), out);
+                    taps.step(pulp::Scalar, history, step, out);
                     history.drain(..u.len());
+                }
+                Operation::Pool(pool) => {
+                    pool.step(pulp::Scalar, (&earlier[node.sources[0]], step), history);
+                    pool.read(pulp::Scalar, (history, step), out);
                 }
                 Operation::Recurrent(cell) => {
                     let scratch = state.scratch[index].as_mut().expect("a state of this network");
@@ -225,5 +232,6 @@ fn pack<T: Real>(part: &Part, isa: Isa) -> Operation<T> {
             Operation::Recurrent(RecurrentCell::sor(sor, part.dilation, isa.lanes::<T>()))
         }
         Body::Delay(delay) => Operation::Taps(Taps::delay(delay, part.dilation)),
+        Body::Pool(pool) => Operation::Pool(Fading::new(pool)),
     }
 }

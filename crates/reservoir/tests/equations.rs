@@ -1,6 +1,6 @@
 //! Every kernel, at every vector width and in both float types, against plain `f64` equations.
 
-use ndarray::{Array1, Array2, ArrayView1, Axis, concatenate, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, concatenate, s};
 use proptest::prelude::*;
 use rand::RngExt;
 use sor_reservoir::*;
@@ -52,6 +52,40 @@ fn monomials(taps: &[f64], degree: usize) -> Vec<f64> {
     (0..taps.len()).flat_map(from).collect()
 }
 
+/// What `pool` gives after the `rows` of a sequence so far.
+fn pooled(pool: &Pool, rows: ArrayView2<f64>) -> Array1<f64> {
+    let of = |span: f64, channel: usize| {
+        let (x, [mut mean, mut moved, mut above, mut peak, mut square]) =
+            (rows.column(channel), [0.0f64; 5]);
+        for n in 0..x.len() {
+            let fade = |old: f64, new: f64| old + (new - old) / span.min(n as f64 + 1.0);
+            (mean, square, peak) =
+                (fade(mean, x[n]), fade(square, x[n] * x[n]), fade(peak, x[n]).max(x[n]));
+            (moved, above) = (
+                fade(moved, (x[n] - x[n.saturating_sub(1)]).abs()),
+                fade(above, f64::from(x[n] > pool.thresholds[channel])),
+            );
+        }
+        [mean, moved, above, peak, (x[x.len() - 1] - mean) / (square - mean * mean + 0.003).sqrt()]
+    };
+    let whole = (pool.statistics == Statistics::Trend).then_some(f64::INFINITY);
+    let all = pool
+        .spans
+        .iter()
+        .copied()
+        .chain(whole)
+        .flat_map(|span| (0..pool.inputs).map(move |channel| (span, channel)));
+    let each = all.flat_map(|(span, channel)| match (pool.statistics, of(span, channel)) {
+        (Statistics::All, own) => own[..4].to_vec(),
+        (Statistics::Scaled, own) => vec![own[4]],
+        (Statistics::Trend, own) if span > pool.spans[0] => {
+            vec![of(pool.spans[0], channel)[0] - own[0]]
+        }
+        (_, own) => vec![own[0]],
+    });
+    each.chain(whole.map(|_| rows.nrows() as f64 - 1.0)).collect()
+}
+
 fn reference_part(part: &Part, source: &Array2<f64>, steps: &[usize]) -> Array2<f64> {
     let d = part.dilation;
     let differences = Array2::from_shape_fn(source.dim(), |(n, c)| {
@@ -73,6 +107,7 @@ fn reference_part(part: &Part, source: &Array2<f64>, steps: &[usize]) -> Array2<
         let next = match &part.body {
             Body::Esn(esn) => esn_step(esn, u.row(n), before.view()),
             Body::Sor(sor) => sor_step(sor, u.row(n), before.view()),
+            Body::Pool(pool) => pooled(pool, u.slice(s![n - step..=n, ..])),
             Body::Delay(delay) => {
                 let tap = |k: usize| match (k / delay.inputs * d, k % delay.inputs) {
                     (lag, _) if lag > step => 0.0,
@@ -183,6 +218,15 @@ fn esns_with_very_many_sparse_inputs_follow_them_too() {
 fn sors_follow_equations_3_and_2() {
     for units in [1, 13, 50, 67] {
         check(&alone(3, Body::Sor(sor(units, 3))), &[5003], 9999);
+    }
+}
+
+#[test]
+fn pools_follow_their_equations_across_segments_and_windows() {
+    for statistics in [Statistics::All, Statistics::Mean, Statistics::Scaled, Statistics::Trend] {
+        let pool =
+            Pool { inputs: 2, spans: vec![9.0, 700.0], statistics, thresholds: vec![0.25, 0.5] };
+        check(&alone(2, Body::Pool(pool)), &[1500, 3, 700], 900);
     }
 }
 

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 use sor_eval::{Contender, Scores, best};
 use sor_series::{Cell, Records};
+use sor_train::spec::Loss;
 use sor_train::{Candidate, Context, Error, Problem, Result, Trained};
 
 use crate::blend::weights;
@@ -20,19 +21,47 @@ pub struct Choice {
     pub trained: Trained,
     /// A row for each naive baseline and each candidate, with its held-out scores.
     pub comparison: Records,
+    /// The held-out loss of each candidate.
+    pub losses: Vec<f64>,
 }
 
 impl Choice {
     /// A model that had no rivals, beside the naive ones.
     pub fn only(problem: &Problem, name: &str, trained: Trained) -> Self {
-        Self { comparison: comparison(problem, vec![(name, Ok(&trained), None)]), trained }
+        Self {
+            comparison: comparison(problem, vec![(name, Ok(&trained), None)]),
+            losses: vec![trained.loss()],
+            trained,
+        }
     }
+
+    /// The same choice, with one more model that lost in its comparison.
+    pub(crate) fn beside(
+        mut self,
+        problem: &Problem,
+        name: &str,
+        other: &Trained,
+        note: &str,
+    ) -> Self {
+        let own = comparison(problem, vec![(name, Ok(other), Some(note.into()))]);
+        own.rows()
+            .len()
+            .checked_sub(1)
+            .into_iter()
+            .for_each(|last| self.comparison.push(own.named(last)));
+        self
+    }
+}
+
+/// The steps past which all of `candidates` have settled.
+pub(crate) fn common_washout(problem: &Problem, candidates: &[Candidate]) -> Option<usize> {
+    candidates.iter().map(|candidate| problem.washout(&candidate.spec)).max()
 }
 
 /// Validates each of `candidates` on the same rows. Where the task allows it they are blended, and
 /// otherwise the [`best`] is taken.
 pub fn choose(problem: &Problem, candidates: &[Candidate], context: &Context) -> Result<Choice> {
-    let common = candidates.iter().map(|candidate| problem.washout(&candidate.spec)).max();
+    let common = common_washout(problem, candidates);
     problem.prepare(
         common.ok_or_else(|| Error::Unable("there are no candidates to choose from".into()))?,
     )?;
@@ -52,9 +81,13 @@ pub fn choose(problem: &Problem, candidates: &[Candidate], context: &Context) ->
     let contender = |model: usize| Contender { loss: loss(model), rank: candidates[model].rank };
     let winner = best((0..candidates.len()).map(contender), |least| problem.margin(least));
     let winner = winner.or(results.iter().position(Result::is_ok)).unwrap_or(0);
-    // What could not clearly beat a simpler model has no part in a blend either.
+    // What could not clearly beat a simpler model has no part in a blend either. Outputs that may
+    // overshoot for free are on another scale than those that may not.
+    let has_margins = |model: usize| candidates[model].spec.readout.loss == Loss::Margin;
     let is_admitted = |model: usize| {
-        candidates[model].rank <= candidates[winner].rank && loss(model) <= FAR_WORSE * loss(winner)
+        candidates[model].rank <= candidates[winner].rank
+            && loss(model) <= FAR_WORSE * loss(winner)
+            && has_margins(model) == has_margins(winner)
     };
     let shares = weights(problem, &results, winner, is_admitted);
     let blend = blend(problem, &results, &shares)?;
@@ -75,11 +108,18 @@ pub fn choose(problem: &Problem, candidates: &[Candidate], context: &Context) ->
         .map(|blend| ("blend", Ok(blend), note(1.0)));
     let comparison = comparison(problem, rows.chain(blended).collect());
     let winner = shares.iter().position(|share| *share == 1.0).unwrap_or(winner);
-    Ok(Choice { trained: blend.map_or_else(|| results.swap_remove(winner), Ok)?, comparison })
+    let losses = (0..candidates.len()).map(loss).collect();
+    Ok(Choice {
+        trained: blend
+            .map_or_else(|| results.swap_remove(winner), Ok)?
+            .with_openings(problem, context)?,
+        comparison,
+        losses,
+    })
 }
 
 /// The blend with these `shares`, unless that is just one of the `results`. If the simplest
-/// candidate settles sooner than all the others, it stands in for them until they have.
+/// candidate settles sooner than all the others and has no opening, it stands in for them until they have.
 fn blend(
     problem: &Problem,
     results: &[Result<Trained>],
@@ -98,7 +138,7 @@ fn blend(
         .as_ref()
         .ok()
         .filter(is_sooner)
-        .filter(|first| first.weighted_errors(problem).is_some());
+        .filter(|first| !first.model.members[0].readout.spec.opening);
     parts.extend(stand_in.map(|first| (0.0, first)));
     (parts.len() > 1).then(|| Trained::blend(problem, &parts)).transpose()
 }

@@ -34,4 +34,4 @@ pub use grid::Grid;
 pub use shards::{Shard, merge};
 pub use space::Space;
 pub use sweep::{Benchmark, sweep, sweep_provenance};
-pub use tune::{Journal, Tuned, tune};
+pub use tune::{Journal, Tuned, tune, tune_defaults};

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use sor_train::spec::parse;
-use sor_train::{Error, Problem, Result, Spec};
+use sor_train::{Error, Result, Spec};
 use toml::{Table, Value, toml};
 
 use crate::template::{Template, layers};
@@ -53,6 +53,7 @@ fn usual_ranges(layer: &Table) -> Table {
             ranges.retain(|key, _| key != "sharpness" || !layer.contains_key("alpha"));
             ranges
         }
+        Some("pool") => toml! { span = { min = 2.0, max = 200.0, log = true } },
         _ => toml! { lags = { min = 1, max = 64, log = true } },
     }
 }
@@ -106,10 +107,25 @@ impl Space {
         Ok(space)
     }
 
-    /// The usual settings of one reservoir that suits `problem`.
-    pub fn usual(problem: &Problem, seed: u64) -> Result<Self> {
-        let mut document = problem.tuning_start()?;
-        document.insert("seed".into(), (seed as i64).into());
+    /// The usual settings of the layers of `spec`, each in a range around its value there.
+    pub fn around(spec: &Spec) -> Result<Self> {
+        let mut document: Table = spec.to_toml().parse().expect("a spec is TOML");
+        for layer in layers(&mut document) {
+            for key in usual_ranges(layer).keys() {
+                let value = layer
+                    .get(key)
+                    .and_then(|own| own.as_float().or(own.as_integer().map(|whole| whole as f64)))
+                    .unwrap_or(0.0);
+                let (min, max, log) = match key.as_str() {
+                    _ if value == 0.0 => continue,
+                    "spectral_radius" => ((value - 0.4).max(0.0), value + 0.4, false),
+                    "leak" => (value / 5.0, (value * 5.0).min(1.0), true),
+                    "lags" | "span" => ((value / 3.0).max(1.0), value * 3.0, true),
+                    _ => (value / 6.0, value * 6.0, true),
+                };
+                layer.insert(key.clone(), toml! { min = min max = max log = log }.into());
+            }
+        }
         Self::new(document)
     }
 
@@ -141,7 +157,7 @@ impl Space {
 }
 
 fn dimension(key: &str, options: &Value) -> std::result::Result<Dimension, String> {
-    const COUNTS: [&str; 11] = [
+    const COUNTS: [&str; 12] = [
         "rows",
         "units",
         "epochs",
@@ -153,6 +169,7 @@ fn dimension(key: &str, options: &Value) -> std::result::Result<Dimension, Strin
         "copies",
         "dilation",
         "octaves",
+        "spans",
     ];
     if let Value::Array(options) = options {
         return if options.is_empty() {

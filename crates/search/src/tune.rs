@@ -10,10 +10,12 @@ use serde_json::json;
 use sor_eval::best_setting;
 use sor_series::{Cell, Records};
 use sor_table::{Kind, Output, Provenance, Table, Writer};
-use sor_train::{Context, Error, Problem, Result, Spec, Trained};
+use sor_train::spec::Fields;
+use sor_train::{Candidate, Context, Error, Problem, Result, Spec};
 
+use crate::choose::common_washout;
 use crate::sweep::named;
-use crate::{Shard, Space};
+use crate::{Choice, Shard, Space, choose};
 
 const FINALISTS: usize = 4;
 const RECHECKS: u64 = 3;
@@ -32,9 +34,11 @@ pub struct Journal {
 /// What a search found.
 #[derive(Debug)]
 pub struct Tuned {
-    /// The finalist with the least mean loss on fresh seeds, at the best of those seeds.
-    pub trained: Trained,
-    /// Its settings, with the ridge and the washout left open unless the space gave them.
+    /// The model, and how it compares.
+    pub choice: Choice,
+    /// The least mean loss of a finalist on fresh seeds.
+    pub loss: f64,
+    /// The settings of its main member, with the ridge and the washout left open unless the space gave them.
     pub spec: Spec,
     /// Every trial, and then the finalists' rechecks.
     pub trials: Records,
@@ -60,15 +64,67 @@ struct Search<'a> {
     problem: &'a Problem<'a>,
     space: &'a Space,
     context: &'a Context,
+    /// The steps that no trial is scored on, if they are to be compared with other models.
+    washout: Option<usize>,
     /// Losses from the journal, by [`Search::key`].
     known: HashMap<String, f64>,
 }
 
 /// Runs `budget` trials and rechecks the best. Each generation of trials has a seed of its own, so
-/// that the search favours settings, and not one lucky draw.
+/// that the search favours settings, and not one lucky draw. The finalist with the least mean loss on
+/// fresh seeds is kept, at the best of those seeds.
 pub fn tune(
     problem: &Problem,
     space: &Space,
+    budget: usize,
+    journal: Option<&Journal>,
+    context: &Context,
+) -> Result<Tuned> {
+    let mut tuned = search(problem, (space, None), budget, journal, context)?;
+    tuned.choice.trained = tuned.choice.trained.with_openings(problem, context)?;
+    Ok(tuned)
+}
+
+/// Searches around the best of the task's candidates. What it finds joins them only if it beats them all
+/// by more than the luck of the data could explain.
+pub fn tune_defaults(
+    problem: &Problem,
+    seed: u64,
+    budget: usize,
+    journal: Option<&Journal>,
+    context: &Context,
+) -> Result<Tuned> {
+    let mut candidates = problem.candidates(seed)?;
+    let untuned = choose(problem, &candidates, context)?;
+    let losses = candidates
+        .iter()
+        .zip(&untuned.losses)
+        .map(|(own, &loss)| [if own.spec.depth() > 0 { loss } else { f64::NAN }]);
+    let start = best_setting(losses)
+        .or(candidates.iter().position(|own| own.spec.depth() > 0))
+        .map_or(&candidates[0], |best| &candidates[best]);
+    let found = search(
+        problem,
+        (&Space::around(&start.spec)?, common_washout(problem, &candidates)),
+        budget,
+        journal,
+        context,
+    )?;
+    let (name, least) =
+        (format!("{}, tuned", start.name), untuned.losses.iter().copied().fold(f64::NAN, f64::min));
+    let choice = if found.loss < least - problem.margin(least).max(problem.noise() * least) {
+        candidates.push(Candidate { name, rank: 0, spec: found.spec.clone() });
+        choose(problem, &candidates, context)?
+    } else {
+        untuned.beside(problem, &name, &found.choice.trained, "no gain beyond noise")
+    };
+    let open = |fields: &mut Fields| (fields.readout.ridge, fields.readout.washout) = (None, None);
+    Ok(Tuned { spec: choice.trained.model.main_member().spec().with(open)?, choice, ..found })
+}
+
+fn search(
+    problem: &Problem,
+    (space, washout): (&Space, Option<usize>),
     budget: usize,
     journal: Option<&Journal>,
     context: &Context,
@@ -89,7 +145,7 @@ pub fn tune(
         settings,
         journal.map(|journal| journal.inputs.clone()).unwrap_or_default(),
     );
-    let mut search = Search { problem, space, context, known: HashMap::new() };
+    let mut search = Search { problem, space, context, washout, known: HashMap::new() };
     search.known =
         journal.and_then(|journal| search.read(journal, &provenance)).unwrap_or_default();
     context.begin("tuning", Some(budget + FINALISTS.min(budget) * RECHECKS as usize));
@@ -156,12 +212,20 @@ pub fn tune(
         seeds[best_setting(seeds.iter().map(|own| own.iter().map(Trial::loss))).unwrap_or(0)];
     let best = &seeds[best_setting(seeds.iter().map(|trial| [trial.loss()])).unwrap_or(0)];
     let spec = search.spec(&best.point, best.seed)?;
-    let trained = problem.validate(&spec, None, context)?;
+    let choice = Choice::only(problem, "tuned", problem.validate(&spec, washout, context)?);
+    let loss = sor_eval::mean(seeds.iter().map(Trial::loss));
     let resumed = trials
         .iter()
         .filter(|trial| search.known.contains_key(&search.key_of(&trial.point, trial.seed)))
         .count();
-    Ok(Tuned { trained, spec, trials: search.records(&trials, &rechecks), provenance, resumed })
+    Ok(Tuned {
+        choice,
+        loss,
+        spec,
+        trials: search.records(&trials, &rechecks),
+        provenance,
+        resumed,
+    })
 }
 
 impl Search<'_> {
@@ -184,7 +248,7 @@ impl Search<'_> {
     fn trial(&self, point: Vec<f64>, seed: u64) -> Trial {
         let run = || {
             self.problem
-                .validate(&self.spec(&point, seed)?, None, &self.context.silent())
+                .validate(&self.spec(&point, seed)?, self.washout, &self.context.silent())
                 .map(|trained| trained.loss())
         };
         let loss = match self.known.get(&self.key_of(&point, seed)).copied().map_or_else(run, Ok) {

@@ -48,6 +48,8 @@ pub enum Setting {
     Decimal,
     /// What to learn.
     Task,
+    /// The label that is no event.
+    Background,
     /// How far ahead to forecast.
     Horizon,
 }

@@ -31,6 +31,9 @@ use sor_train::{Model, Paused, Reservoir, Spec};
 /// The kinds of file that hold weights.
 pub const KINDS: [Kind; 2] = [Kind::Model, Kind::Reservoir];
 
+/// What is stored of each column that layers read.
+const FIGURES: [&str; 4] = ["mean", "deviation", "min", "max"];
+
 /// All that a reservoir's or a model's file holds.
 #[derive(Clone, Debug)]
 pub struct Stored {

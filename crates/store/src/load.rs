@@ -7,7 +7,9 @@ use std::sync::Arc;
 use faer::Mat;
 use ndarray::Array2;
 use serde::de::DeserializeOwned;
-use sor_reservoir::{Body, Delay, Esn, Filter, Layer, Part, Sor, Sparse, Stack, THRESHOLDS};
+use sor_reservoir::{
+    Body, Delay, Esn, Filter, Layer, Part, Sor, Sparse, Stack, Statistics, THRESHOLDS,
+};
 use sor_series::{Error, Profile, Result, Roles, Targets};
 use sor_table::{Kind, NamedArray, Provenance};
 use sor_train::parts::{
@@ -16,7 +18,7 @@ use sor_train::parts::{
 use sor_train::spec::{LayerKind, LayerSpec};
 use sor_train::{Model, Paused, Reservoir, Spec, Task};
 
-use crate::{Content, MemberSettings, PausedSettings, Stored, part_name};
+use crate::{Content, FIGURES, MemberSettings, PausedSettings, Stored, part_name};
 
 pub(crate) struct Loader<'a> {
     path: &'a Path,
@@ -112,6 +114,20 @@ impl<'a> Loader<'a> {
         Ok(Array2::from_shape_vec(shape, self.take(layer, name, &shape)?).expect("a checked shape"))
     }
 
+    fn summaries(&mut self, of: &str, count: usize) -> Result<Vec<Summary>> {
+        let [mean, deviation, least, greatest] =
+            FIGURES.map(|what| self.take(0, &format!("{of}_{what}"), &[count]));
+        let (mean, deviation, least, greatest) = (mean?, deviation?, least?, greatest?);
+        Ok((0..count)
+            .map(|k| Summary {
+                mean: mean[k],
+                deviation: deviation[k],
+                least: least[k],
+                greatest: greatest[k],
+            })
+            .collect())
+    }
+
     fn reservoir(
         &mut self,
         spec: Spec,
@@ -124,20 +140,16 @@ impl<'a> Loader<'a> {
         {
             return Err(self.fault("its inputs do not fit its transform"));
         }
-        let [mean, deviation, least, greatest] = ["mean", "deviation", "min", "max"]
-            .map(|what| self.take(0, &format!("input_{what}"), &[count]));
-        let (mean, deviation, least, greatest) = (mean?, deviation?, least?, greatest?);
-        let summary = |k: usize| Summary {
-            mean: mean[k],
-            deviation: deviation[k],
-            least: least[k],
-            greatest: greatest[k],
-        };
+        let (inputs, feedback) = (
+            self.summaries("input", count)?,
+            self.summaries("feedback", if spec.feedback { roles.targets.len() } else { 0 })?,
+        );
         let transform = Transform {
-            inputs: (0..count).map(summary).collect(),
+            inputs,
             standardize: spec.standardize,
             per_column: spec.per_column,
             history,
+            feedback,
         };
         let widths = transform.widths(&spec).map_err(|cause| self.fault(cause))?;
         let mut layers = Vec::new();
@@ -161,6 +173,10 @@ impl<'a> Loader<'a> {
             .then(|| self.matrix(layer, &name("squash"), [inputs, 4]))
             .transpose()?;
         let body = match spec.kind {
+            LayerKind::Pool(pool) => {
+                let count = if pool.statistics == Statistics::All { inputs } else { 0 };
+                Body::Pool(pool.pool(inputs, self.take(layer, &name("thresholds"), &[count])?))
+            }
             LayerKind::Delay(delay) => {
                 Body::Delay(Delay { inputs, lags: delay.lags, degree: delay.degree })
             }
@@ -214,7 +230,7 @@ impl<'a> Loader<'a> {
         let head = match (self.size(0, "thresholds"), self.setting("intervals")?) {
             (Some(classes), _) => Head::Thresholds(self.take(0, "thresholds", &[classes])?),
             (None, Some(intervals)) => Head::Intervals(intervals),
-            (None, None) => Head::Plain,
+            (None, None) => self.setting::<Option<_>>("decider")?.map_or(Head::Plain, Head::Labels),
         };
         let mut members = Vec::new();
         for MemberSettings { weight, spec, history } in each {
@@ -244,13 +260,15 @@ impl<'a> Loader<'a> {
             _ => {
                 let [mean, scale] = ["target_mean", "target_scale"]
                     .map(|name| self.take(0, name, &[roles.targets.len()]));
-                Encoding::Values(
-                    mean?
-                        .into_iter()
-                        .zip(scale?)
-                        .map(|(mean, scale)| Scaling { mean, scale })
-                        .collect(),
-                )
+                let mut all = Vec::from_iter(
+                    mean?.into_iter().zip(scale?).map(|(mean, scale)| Scaling::new(mean, scale)),
+                );
+                for (own, [low, high]) in
+                    all.iter_mut().zip(self.optional::<Vec<[Option<f64>; 2]>>("bounds")?)
+                {
+                    own.bounds = [low.unwrap_or(own.bounds[0]), high.unwrap_or(own.bounds[1])];
+                }
+                Encoding::Values(all)
             }
         })
     }
@@ -263,9 +281,15 @@ impl<'a> Loader<'a> {
     ) -> Result<Readout> {
         let ([units, features, outputs], spec) =
             (reservoir.readout_shape(task, encoding), reservoir.spec.readout);
-        let w_out = self.matrix(0, "w_out", [outputs, 1 + features])?;
-        let weights =
-            Mat::from_fn(features + 1, outputs, |j, k| w_out[[k, (j + 1) % (features + 1)]]);
+        let has_opening = spec.opening && self.size(0, "w_opening").is_some();
+        let mut read = |name: &str| {
+            let stored = self.matrix(0, name, [outputs, 1 + features]);
+            stored.map(|own| {
+                Mat::from_fn(features + 1, outputs, |j, k| own[[k, (j + 1) % (features + 1)]])
+            })
+        };
+        let (weights, opening) =
+            (read("w_out")?, has_opening.then(|| read("w_opening")).transpose()?);
         let pooling = || -> Result<Pooling> {
             let thresholds =
                 self.take(0, "pool_thresholds", &[units, THRESHOLDS])?.as_chunks().0.to_vec();
@@ -279,7 +303,7 @@ impl<'a> Loader<'a> {
             spec.forgetting.map(|_| self.matrix(0, "inverse", [features + 1; 2])).transpose()?;
         let inverse =
             inverse.map(|inverse| Mat::from_fn(features + 1, features + 1, |i, j| inverse[[i, j]]));
-        Ok(Readout { spec, top: reservoir.spec.depth(), weights, pooling, inverse })
+        Ok(Readout { spec, top: reservoir.spec.depth(), weights, opening, pooling, inverse })
     }
 
     fn paused(&mut self) -> Result<Vec<Paused>> {

@@ -7,7 +7,7 @@ use sor_table::{Kind, NamedArray, Provenance};
 use sor_train::parts::{Encoding, Head, Member, Summary};
 use sor_train::{Model, Reservoir, Spec};
 
-use crate::{Content, MemberSettings, PausedSettings, Stored, part_name};
+use crate::{Content, FIGURES, MemberSettings, PausedSettings, Stored, part_name};
 
 /// A sparse `w` of more units than this is stored as triplets, if those are smaller.
 const DENSE_UP_TO: usize = 512;
@@ -57,15 +57,17 @@ pub(crate) fn describe(stored: &Stored, inputs: Vec<String>) -> (Provenance, Vec
 }
 
 fn layers(reservoir: &Reservoir, depth: usize) -> Vec<NamedArray> {
-    let of_inputs = |name: &str, value: fn(&Summary) -> f64| {
-        vector(0, name, reservoir.transform.inputs.iter().map(value).collect())
-    };
-    let mut arrays = vec![
-        of_inputs("input_mean", |input| input.mean),
-        of_inputs("input_deviation", |input| input.deviation),
-        of_inputs("input_min", |input| input.least),
-        of_inputs("input_max", |input| input.greatest),
-    ];
+    let (transform, mut arrays) = (&reservoir.transform, Vec::new());
+    for (of, all) in [("input", &transform.inputs), ("feedback", &transform.feedback)]
+        .into_iter()
+        .filter(|(_, all)| !all.is_empty())
+    {
+        let figure =
+            |own: &Summary, k: usize| [own.mean, own.deviation, own.least, own.greatest][k];
+        arrays.extend(FIGURES.iter().zip(0..).map(|(name, k)| {
+            vector(0, &format!("{of}_{name}"), all.iter().map(|own| figure(own, k)).collect())
+        }));
+    }
     for (layer, Layer { parts, .. }) in (1..=depth).zip(&reservoir.stack.layers) {
         for (copy, part) in parts.iter().enumerate() {
             let name = |name: &str| part_name(name, copy, parts.len());
@@ -97,7 +99,10 @@ fn layers(reservoir: &Reservoir, depth: usize) -> Vec<NamedArray> {
                     matrix(layer, &name("v"), sor.v.view()),
                     vector(layer, &name("alpha"), vec![sor.alpha]),
                 ]),
-                Body::Delay(_) => {}
+                Body::Pool(pool) if !pool.thresholds.is_empty() => {
+                    arrays.push(vector(layer, &name("thresholds"), pool.thresholds.clone()))
+                }
+                Body::Delay(_) | Body::Pool(_) => {}
             }
         }
     }
@@ -107,6 +112,7 @@ fn layers(reservoir: &Reservoir, depth: usize) -> Vec<NamedArray> {
 fn of_member(member: &Member) -> impl Iterator<Item = NamedArray> + use<> {
     let (readout, mut arrays) = (&member.readout, layers(&member.reservoir, member.readout.top));
     arrays.push(matrix(0, "w_out", member.w_out().view()));
+    arrays.extend(member.w_opening().map(|weights| matrix(0, "w_opening", weights.view())));
     if let Some(pooling) = &readout.pooling {
         arrays.push(matrix(0, "pool_thresholds", aview2(&pooling.thresholds)));
         arrays.extend([
@@ -131,6 +137,7 @@ fn meaning(model: &Model, settings: &mut Value) -> Vec<NamedArray> {
         Encoding::Values(all) => {
             arrays.push(vector(0, "target_mean", all.iter().map(|target| target.mean).collect()));
             arrays.push(vector(0, "target_scale", all.iter().map(|target| target.scale).collect()));
+            settings["bounds"] = all.iter().map(|target| json!(target.bounds)).collect();
         }
         Encoding::Classes { names, numbered } => {
             (settings["classes"], settings["numbered_classes"]) = (json!(names), json!(numbered))
@@ -139,6 +146,7 @@ fn meaning(model: &Model, settings: &mut Value) -> Vec<NamedArray> {
     }
     match &model.head {
         Head::Plain => {}
+        Head::Labels(decider) => settings["decider"] = json!(decider),
         Head::Thresholds(thresholds) => arrays.push(vector(0, "thresholds", thresholds.clone())),
         Head::Intervals(intervals) => settings["intervals"] = json!(intervals),
     }

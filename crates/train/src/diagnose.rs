@@ -80,9 +80,9 @@ fn examine<T: Real>(
             since = Some(row);
         }
         for (engine, values) in [(&mut run, &mut states), (&mut rerun, &mut restates)] {
-            engine.step(&Inputs::of(chunk, &[]).from(row));
+            engine.step(&Inputs::teaching(chunk, &[]).from(row));
             values.clear();
-            engine.read(0, values);
+            engine.read(values);
         }
         for (layer, watch) in (1..).zip(&mut watches) {
             let of = |layer: usize| starts[layer]..starts[layer + 1];

@@ -40,6 +40,15 @@ pub struct Scaling {
     pub mean: f64,
     /// What an output of 1 adds to that.
     pub scale: f64,
+    /// The least and the greatest target, each if the target often rests there, and otherwise infinite.
+    pub bounds: [f64; 2],
+}
+
+impl Scaling {
+    /// With no bounds.
+    pub fn new(mean: f64, scale: f64) -> Self {
+        Self { mean, scale, bounds: [f64::NEG_INFINITY, f64::INFINITY] }
+    }
 }
 
 /// One output of a readout.
@@ -107,23 +116,25 @@ impl Encoding {
     }
 }
 
-/// The class of each row. A label that is no class is tried in any letter case, and then as another
-/// word for true or false.
-pub(crate) fn codes(classes: &[String], chunk: &Chunk) -> Vec<usize> {
-    let find = |label: &str| {
-        let exact = classes.iter().position(|class| class == label);
-        let alike = || classes.iter().position(|class| class.eq_ignore_ascii_case(label));
-        let synonym = || {
-            let is_in = |words: &[&str], label: &str| {
-                words.iter().any(|word| word.eq_ignore_ascii_case(label))
-            };
-            let words = [["0", "false", "no"], ["1", "true", "yes"]]
-                .into_iter()
-                .find(|words| is_in(words, label))?;
-            classes.iter().position(|class| is_in(&words, class))
-        };
-        exact.or_else(alike).or_else(synonym).unwrap_or(classes.len())
+/// The place of `label` among `classes`. One that is no class is tried in any letter case, and then as
+/// another word for true or false.
+pub(crate) fn class_of(classes: &[String], label: &str) -> Option<usize> {
+    let exact = classes.iter().position(|class| class == label);
+    let alike = || classes.iter().position(|class| class.eq_ignore_ascii_case(label));
+    let synonym = || {
+        let is_in =
+            |words: &[&str], label: &str| words.iter().any(|word| word.eq_ignore_ascii_case(label));
+        let words = [["0", "false", "no"], ["1", "true", "yes"]]
+            .into_iter()
+            .find(|words| is_in(words, label))?;
+        classes.iter().position(|class| is_in(&words, class))
     };
+    exact.or_else(alike).or_else(synonym)
+}
+
+/// The class of each row.
+pub(crate) fn codes(classes: &[String], chunk: &Chunk) -> Vec<usize> {
+    let find = |label: &str| class_of(classes, label).unwrap_or(classes.len());
     let mut last = (None, UNLABELLED);
     let code = |row| {
         if chunk.label(row) != last.0 {

@@ -6,13 +6,17 @@ use crate::encoding::{Encoding, Known, Targets};
 use crate::gauge::{self, Gauge, Gauged};
 use crate::split::Folds;
 use crate::survey::scramble;
-use crate::windows::Windows;
+use crate::windows::{Window, Windows};
 use crate::{Problem, Result, Survey};
 
 /// The most outputs that are kept of one model.
 const MOST_VALUES: usize = 1 << 21;
 /// Forecasts from neighbouring rows say much the same, so fewer of them do.
 const MOST_ORIGINS: usize = 8000;
+
+/// Labels are held out in stretches of this many rows, in which events can be followed.
+const STRETCH: usize = 1024;
+const MOST_LABELS: usize = 400_000;
 
 /// Some held-out rows, in order, and what really came of them.
 #[derive(Debug)]
@@ -58,7 +62,7 @@ impl HeldOut {
                 encoding.lookahead(),
             )
         };
-        let held = |window: &crate::windows::Window| {
+        let held = |window: &Window| {
             let (known, buckets) =
                 (Targets::new(encoding, &window.chunk), folds.assign(survey, window));
             let fold = |row: usize| {
@@ -68,20 +72,40 @@ impl HeldOut {
             };
             (0..window.rows).filter_map(fold).collect::<Vec<_>>()
         };
-        // Rows are thinned out within each class, so that a rare one keeps all of its own, or else
-        // within each series.
+        // Rows are thinned out within each series. Labels go by the rarest class in their stretch, so
+        // that a rare one keeps all of its own.
         let (mut counts, mut pass) = (vec![0; survey.sequences().max(targets)], windows());
-        let stratum =
-            |window: &crate::windows::Window, known: &Targets, row: usize| match &known.known {
-                Known::Codes { codes, .. } => codes[row],
-                Known::Numbers { .. } => survey.sequence_of(window.first_row + row),
+        let rarity: Vec<usize> = match encoding {
+            Encoding::Classes { names, .. } => {
+                names.iter().map(|class| survey.labels.counts[class].rows).collect()
+            }
+            Encoding::Values(_) | Encoding::Future { .. } => Vec::new(),
+        };
+        // For each held row: its stratum, and the row whose lot it shares.
+        let strata = |window: &Window,
+                      known: &Targets,
+                      own: &[(usize, u8)]|
+         -> Vec<(usize, usize)> {
+            let Known::Codes { codes, .. } = &known.known else {
+                return own
+                    .iter()
+                    .map(|(row, _)| window.first_row + row)
+                    .map(|row| (survey.sequence_of(row), row))
+                    .collect();
             };
+            let of_stretch = |rows: &[(usize, u8)]| {
+                let rarest =
+                    rows.iter().map(|(row, _)| codes[*row]).min_by_key(|&class| rarity[class]);
+                std::iter::repeat_n((rarest.unwrap_or(0), window.first_row + rows[0].0), rows.len())
+            };
+            own.chunk_by(|a, b| a.0 / STRETCH == b.0 / STRETCH).flat_map(of_stretch).collect()
+        };
         while let Some(window) = pass.next()? {
-            let known = Targets::new(encoding, &window.chunk);
-            held(&window)
+            strata(&window, &Targets::new(encoding, &window.chunk), &held(&window))
                 .into_iter()
-                .for_each(|(row, _)| counts[stratum(&window, &known, row)] += 1);
+                .for_each(|(stratum, _)| counts[stratum] += 1);
         }
+        let most = if rarity.is_empty() { most } else { most.min(MOST_LABELS) };
         let mut gauges = problem.encoding.gauges();
         let shares =
             Survey::shares(&counts, if gauges.is_some() { most.min(MOST_ORIGINS) } else { most });
@@ -90,18 +114,28 @@ impl HeldOut {
             (Vec::new(), Vec::new(), Vec::new(), windows());
         let (mut values, mut seasonal, mut gauged) = (Vec::new(), Vec::new(), Vec::new());
         while let Some(window) = pass.next()? {
-            let (known, mut own) = (Targets::new(encoding, &window.chunk), held(&window));
-            let share = |row: usize| match (shares[stratum(&window, &known, row)], &known.known) {
-                (share, Known::Codes { .. }) => share.recip().ceil().recip(),
-                (share, Known::Numbers { .. }) => share,
+            let (known, own) = (Targets::new(encoding, &window.chunk), held(&window));
+            let share = |stratum: usize| {
+                if rarity.is_empty() {
+                    shares[stratum]
+                } else {
+                    shares[stratum].recip().ceil().recip()
+                }
             };
             // With another offset than the sample that is fitted, or the two would be the same rows.
-            own.retain(|&(row, _)| is_sampled(!(window.first_row + row), share(row)));
-            let (own, own_folds): (Vec<usize>, Vec<u8>) = own.into_iter().unzip();
+            let kept = own
+                .iter()
+                .zip(strata(&window, &known, &own))
+                .filter(|(_, (stratum, lot))| is_sampled(!lot, share(*stratum)));
+            let (own, own_folds, times): (Vec<usize>, Vec<u8>, Vec<usize>) = kept
+                .map(|(&(row, fold), (stratum, _))| {
+                    (row, fold, share(stratum).recip().round() as usize)
+                })
+                .collect();
             match &known.known {
-                Known::Codes { codes, .. } => classes.extend(
-                    own.iter().map(|&row| (codes[row], share(row).recip().round() as usize)),
-                ),
+                Known::Codes { codes, .. } => {
+                    classes.extend(own.iter().map(|&row| codes[row]).zip(times))
+                }
                 Known::Numbers { .. } => {
                     values.extend(known.of_rows(&own, targets, encoding.aheads()))
                 }

@@ -66,7 +66,7 @@ pub use sor_reservoir::Isa;
 pub use spec::Spec;
 pub use split::Split;
 pub use survey::Survey;
-pub use task::{Candidate, Forecasting, Task};
+pub use task::{Alarm, Candidate, Detecting, Forecasting, Task, WeightedErrors};
 pub use trained::{Baseline, Trained, Validation};
 
 /// What models are made of, for the crate that stores them.
@@ -76,6 +76,6 @@ pub mod parts {
     pub use crate::readout::pooling::Pooling;
     pub use crate::reservoir::Layers;
     pub use crate::survey::Summary;
-    pub use crate::task::{Head, Intervals};
+    pub use crate::task::{Calibration, Decider, Head, Intervals};
     pub use crate::transform::{History, Transform};
 }

@@ -55,6 +55,7 @@ pub(crate) fn check_stack(spec: &Fields, inputs: usize) -> Result<Vec<usize>, St
             width += own;
             history += if wiring.view == ViewSpec::Value { 0.0 } else { dilation * source as f64 };
             match layer.kind {
+                LayerKind::Pool(_) => history += own,
                 LayerKind::Delay(DelaySpec { lags, .. }) => {
                     history += dilation * (lags - 1) as f64 * seen
                 }

@@ -1,7 +1,7 @@
 //! What is to be learned: a dataset, a task, and a way to validate.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use sor_series::{Dataset, Roles};
 
@@ -21,6 +21,7 @@ pub struct Problem<'a> {
     pub(crate) task: Task,
     pub(crate) encoding: Encoding,
     pub(crate) split: Split,
+    noise: OnceLock<f64>,
     /// The held-out rows, by the washout that they lie past.
     held_out: Mutex<HashMap<usize, Arc<HeldOut>>>,
 }
@@ -45,8 +46,15 @@ impl<'a> Problem<'a> {
             return Err(Error::data(dataset, "has no row in which a target has a value"));
         }
         let split = task.rules().split(&survey);
-        Self { survey, task, encoding, split: split.clone(), held_out: Mutex::default() }
-            .with_split(split)
+        Self {
+            survey,
+            task,
+            encoding,
+            split: split.clone(),
+            noise: OnceLock::new(),
+            held_out: Mutex::default(),
+        }
+        .with_split(split)
     }
 
     /// The same problem, validated in another way than its task would be.
@@ -73,9 +81,9 @@ impl<'a> Problem<'a> {
         self.task.rules().candidates(self)?.into_iter().map(seeded).collect()
     }
 
-    /// The spec whose usual settings are searched when a user gives none.
-    pub fn tuning_start(&self) -> Result<toml::Table> {
-        self.task.rules().tuning_start(self)
+    /// The share by which a held-out loss may be off through the luck of the data.
+    pub fn noise(&self) -> f64 {
+        *self.noise.get_or_init(|| self.task.rules().draws(self).max(1.0).sqrt().recip())
     }
 
     /// By how much a more complex model must beat one whose loss is `least`.
@@ -96,11 +104,12 @@ impl<'a> Problem<'a> {
 
     /// Learns the layers of `spec` from the inputs, and then its readout from the targets.
     pub fn train(&self, spec: &Spec, context: &Context) -> Result<Trained> {
-        self.learn(spec, Validate::IfNeeded, context)
+        self.learn(spec, Validate::IfNeeded, context)?.with_openings(self, context)
     }
 
     /// As [`Problem::train`], with held-out scores even for a regression whose spec gives the ridge.
-    /// Models that are given the same `washout` are scored on the same rows.
+    /// Models that are given the same `washout` are scored on the same rows. It leaves out the
+    /// [openings](Trained::with_openings), which no score depends on.
     pub fn validate(
         &self,
         spec: &Spec,
@@ -117,7 +126,7 @@ impl<'a> Problem<'a> {
 
     /// Fits the readout that the reservoir's spec describes.
     pub fn fit(&self, reservoir: &Reservoir, context: &Context) -> Result<Trained> {
-        readout::fit_one(self, reservoir, Validate::IfNeeded, context)
+        readout::fit_one(self, reservoir, Validate::IfNeeded, context)?.with_openings(self, context)
     }
 
     /// Fits the readouts of `specs` in one pass over the data: one for each, or with
@@ -144,9 +153,10 @@ impl<'a> Problem<'a> {
             LayerKind::Delay(delay) => {
                 (delay.lags - 1) * layer.wiring.dilation_of(layer.wiring.octaves - 1)
             }
-            LayerKind::Esn(_) | LayerKind::Sor(_) => 0,
+            LayerKind::Esn(_) | LayerKind::Sor(_) | LayerKind::Pool(_) => 0,
         };
-        let remembers = spec.expanded().any(|layer| !matches!(layer.kind, LayerKind::Delay(_)));
+        let remembers = spec.feedback
+            || spec.expanded().any(|layer| !matches!(layer.kind, LayerKind::Delay(_)));
         let usable = self.survey.median_length().saturating_sub(self.encoding.lookahead());
         let usual = if self.task.reading().per_sequence {
             0
@@ -181,7 +191,7 @@ impl<'a> Problem<'a> {
 
     /// Does now what the models that are validated past `washout` would each start with.
     pub fn prepare(&self, washout: usize) -> Result<()> {
-        if self.task.rules().fixed_head().is_some() {
+        if self.task.reading().per_sequence {
             return Ok(());
         }
         self.held_out(&Folds::new(

@@ -5,6 +5,7 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
+use ndarray::Array2;
 use sor_reservoir::{Real, Stack};
 use sor_series::{Chunk, Dataset, Roles};
 
@@ -90,7 +91,7 @@ impl Reservoir {
         let named = |prefix: String| {
             units.clone().map(move |(layer, unit)| format!("{prefix}x{layer}_{unit}"))
         };
-        self.transform.channels(None, false).into_iter().map(prefix).flat_map(named).collect()
+        self.transform.channels(None).into_iter().map(prefix).flat_map(named).collect()
     }
 
     /// Runs the layers over `dataset`, and shows `visit` stretches of its rows with their states,
@@ -99,6 +100,22 @@ impl Reservoir {
         &self,
         dataset: &Dataset,
         context: &Context,
+        visit: impl FnMut(&Chunk, Vec<ArrayRef>) -> Result<()> + Send,
+    ) -> Result<()> {
+        if !self.transform.feedback.is_empty() {
+            return Err(Error::Unable(
+                "the layers read the outputs, so they have no states without their readout".into(),
+            ));
+        }
+        self.states_taught(dataset, context, |_| None, visit)
+    }
+
+    /// As [`Reservoir::states`], where `teach` gives what is fed back after each row of a window.
+    pub(crate) fn states_taught(
+        &self,
+        dataset: &Dataset,
+        context: &Context,
+        mut teach: impl FnMut(&Window) -> Option<Array2<f64>> + Send,
         mut visit: impl FnMut(&Chunk, Vec<ArrayRef>) -> Result<()> + Send,
     ) -> Result<()> {
         if self.stack.layers.is_empty() {
@@ -106,7 +123,7 @@ impl Reservoir {
         }
         self.check_inputs(dataset)?;
         context.begin("states", dataset.known_rows());
-        with_precision!(self.spec, states(self, dataset, context, &mut visit))
+        with_precision!(self.spec, states(self, dataset, context, &mut teach, &mut visit))
     }
 }
 
@@ -114,6 +131,7 @@ fn states<T: Real>(
     reservoir: &Reservoir,
     dataset: &Dataset,
     context: &Context,
+    teach: &mut (dyn FnMut(&Window) -> Option<Array2<f64>> + Send),
     visit: &mut (dyn FnMut(&Chunk, Vec<ArrayRef>) -> Result<()> + Send),
 ) -> Result<()> {
     let layers = 1..=reservoir.stack.layers.len();
@@ -121,6 +139,11 @@ fn states<T: Real>(
         Running::<T>::new(reservoir, None, context, |network| vec![nodes_of(network, layers)]);
     let rows = shortened(running.window_rows(), reservoir.state_names().len() * size_of::<T>());
     let columns = |window: &Window| {
+        let taught = teach(window).map(|targets| Window {
+            chunk: Chunk { targets: targets.into(), ..window.chunk.clone() },
+            ..*window
+        });
+        let window = taught.as_ref().unwrap_or(window);
         // Every channel's run cuts the window into the same blocks.
         let mut blocks: BTreeMap<usize, (Range<usize>, Vec<_>)> = BTreeMap::new();
         running.run(

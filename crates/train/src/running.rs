@@ -3,7 +3,10 @@
 
 use std::sync::Arc;
 
-use sor_reservoir::{Block, Network, NodeId, Real, Runner, State};
+use faer::Mat;
+use ndarray::aview1;
+use rand::RngExt;
+use sor_reservoir::{Block, Network, NodeId, Real, Runner, State, random};
 
 use crate::encoding::Encoding;
 use crate::transform::{Carry, Channel, Frame, Inputs};
@@ -23,6 +26,11 @@ pub(crate) struct Running<T: Real> {
     /// Made for the first window, since single steps need none of its memory.
     runner: Option<Runner<Arc<Network<T>>, T>>,
     drive: Vec<T>,
+    /// The features of the last step that was answered, and its outputs.
+    features: Vec<f64>,
+    outputs: Vec<f64>,
+    /// The deviation of the noise that is added to what the layers see of a window.
+    pub noise: f64,
 }
 
 impl<T: Real> Clone for Running<T> {
@@ -37,6 +45,9 @@ impl<T: Real> Clone for Running<T> {
             states: states.clone(),
             runner: None,
             drive: Vec::new(),
+            features: Vec::new(),
+            outputs: Vec::new(),
+            noise: 0.0,
         }
     }
 }
@@ -52,7 +63,7 @@ impl<T: Real> Running<T> {
     ) -> Self {
         let network = Arc::new(Network::new(&reservoir.stack, context.isa));
         let channels: Arc<[Channel]> =
-            reservoir.transform.channels(encoding, reservoir.spec.readout.relative).into();
+            reservoir.transform.channels(encoding.zip(Some(&reservoir.spec.readout))).into();
         let states = channels
             .iter()
             .map(|channel| (reservoir.transform.carry(channel), network.state()))
@@ -65,6 +76,9 @@ impl<T: Real> Running<T> {
             states,
             runner: None,
             drive: Vec::new(),
+            features: Vec::new(),
+            outputs: Vec::new(),
+            noise: 0.0,
         }
     }
 
@@ -84,7 +98,8 @@ impl<T: Real> Running<T> {
         }
     }
 
-    /// Runs `window`, one channel after the other. `wanted` gives the rows of a channel, in order,
+    /// Runs `window`, one channel after the other and with its targets as any feedback.
+    /// `wanted` gives the rows of a channel, in order,
     /// whose [`Frame`] is needed. `visit` gets one of `groups`, which stand for the groups of nodes,
     /// the channel's number and frame, and some of the group's blocks in order.
     pub fn run<G: Send>(
@@ -101,17 +116,27 @@ impl<T: Real> Running<T> {
             return;
         };
         let walls = transform.walls(&window.chunk);
-        let inputs = Inputs::of(&window.chunk, &walls);
+        let inputs = Inputs::teaching(&window.chunk, &walls);
         for (index, (channel, (carry, state))) in
             self.channels.iter().zip(&mut self.states).enumerate()
         {
-            let (drive, frame) = transform.window(
+            let (mut drive, frame) = transform.window(
                 channel,
                 carry,
                 (&inputs, window.rows),
                 || wanted(index),
                 self.network.isa(),
             );
+            if self.noise > 0.0 {
+                let mut stream = random::stream(
+                    self.reservoir.spec.seed,
+                    &format!("noise/{}/{index}", window.first_row),
+                );
+                let reach = self.noise * 3f64.sqrt();
+                drive
+                    .iter_mut()
+                    .for_each(|value| *value += T::of(stream.random_range(-reach..=reach)));
+            }
             let frame = &frame;
             let visitors = groups
                 .iter_mut()
@@ -144,14 +169,94 @@ impl<T: Real> Running<T> {
         self.states.iter_mut().for_each(|(_, state)| state.restart());
     }
 
-    /// After a step: appends what the first group's nodes gave for `channel`, and returns its carry.
+    /// After a step: appends what the first group's nodes gave for the first channel.
+    pub fn read(&self, values: &mut Vec<f64>) {
+        self.groups[0].iter().for_each(|&node| {
+            values.extend(self.states[0].1.output(node).iter().map(|value| value.wide()))
+        });
+    }
+
+    /// After a step: the features of `channel` with a 1, and its frame.
     #[inline]
-    pub fn read(&self, channel: usize, values: &mut Vec<f64>) -> &Carry {
-        let (carry, state) = &self.states[channel];
-        self.groups[0]
+    pub fn features(&mut self, channel: usize, inputs: &Inputs) -> (&[f64], Frame<'_>) {
+        let mut features = std::mem::take(&mut self.features);
+        let frame = Self::gather(
+            (&self.reservoir, &self.channels[channel]),
+            &self.groups[0],
+            &self.states[channel],
+            inputs,
+            &mut features,
+        );
+        self.features = features;
+        (&self.features, frame)
+    }
+
+    #[inline]
+    fn gather<'a>(
+        (reservoir, channel): (&Reservoir, &'a Channel),
+        nodes: &[NodeId],
+        (carry, state): &(Carry, State<T>),
+        inputs: &Inputs,
+        features: &mut Vec<f64>,
+    ) -> Frame<'a> {
+        features.clear();
+        nodes
             .iter()
-            .for_each(|&node| values.extend(state.output(node).iter().map(|value| value.wide())));
-        carry
+            .for_each(|&node| features.extend(state.output(node).iter().map(|value| value.wide())));
+        let mut frame = Frame::new(&reservoir.transform, channel);
+        if frame.moves() {
+            frame.add(&reservoir.transform, carry, inputs, 0);
+            features.extend(frame.features(0).iter().map(|&feature| f64::from(feature)));
+        }
+        features.push(1.0);
+        frame
+    }
+
+    /// After a step: adds `share` times what `weights` make of it to `outputs`, and feeds that back if
+    /// the transform asks for it.
+    #[inline]
+    pub fn answer(&mut self, inputs: &Inputs, weights: &Mat<f64>, share: f64, outputs: &mut [f64]) {
+        for (channel, own) in self.channels.iter().zip(&self.states) {
+            let frame = Self::gather(
+                (&self.reservoir, channel),
+                &self.groups[0],
+                own,
+                inputs,
+                &mut self.features,
+            );
+            self.outputs.clear();
+            self.outputs.extend(
+                (0..weights.ncols())
+                    .map(|k| aview1(&self.features).dot(&aview1(weights.col_as_slice(k)))),
+            );
+            frame.decode(0, &mut self.outputs);
+            channel
+                .outputs
+                .iter()
+                .zip(&self.outputs)
+                .for_each(|(own, value)| outputs[own.column] += share * value);
+        }
+        if self.feeds_back() {
+            let outputs = std::mem::take(&mut self.outputs);
+            self.feed(&outputs);
+            self.outputs = outputs;
+        }
+    }
+
+    /// Whether the layers see the last outputs, so that every step has to be answered.
+    #[inline]
+    pub fn feeds_back(&self) -> bool {
+        !self.reservoir.transform.feedback.is_empty()
+    }
+
+    /// Has the next step see those of `outputs` that are known, if the layers see any.
+    #[inline]
+    pub fn feed(&mut self, outputs: &[f64]) {
+        if self.feeds_back()
+            && let (Carry::Last(last), _) = &mut self.states[0]
+        {
+            self.reservoir.transform.feed(last, outputs);
+        }
     }
 
     /// Shows `visit` each number that it remembers, to be stored or set.

@@ -7,8 +7,8 @@ use sor_eval::{Metric, Scores};
 
 use crate::held_out::HeldOut;
 use crate::model::{Member, Parts};
-use crate::task::{Head, Judged};
-use crate::{Error, Model, Problem, Result};
+use crate::task::{Head, Judged, WeightedErrors};
+use crate::{Context, Error, Model, Problem, Result, readout};
 
 /// A model, and how it did on its training data.
 #[derive(Clone, Debug)]
@@ -90,11 +90,33 @@ impl Trained {
             .map_or(Vec::new(), |own| problem.task.rules().baselines(problem, held(own).as_deref()))
     }
 
-    /// For a task whose models can be blended: its held-out errors, each times its weight in the
-    /// loss. A blend's loss is the summed size of the same blend of these.
-    pub fn weighted_errors(&self, problem: &Problem) -> Option<Vec<f32>> {
+    /// The best naive model, if this one does not clearly beat it on held-out data.
+    pub fn no_better_than(&self, problem: &Problem) -> Option<Baseline> {
+        let best = self
+            .baselines(problem)
+            .into_iter()
+            .filter(|naive| !naive.loss.is_nan())
+            .min_by(|a, b| a.loss.total_cmp(&b.loss));
+        best.filter(|naive| self.loss() > naive.loss - problem.margin(naive.loss))
+    }
+
+    /// Fits the readout for the washout of each member whose spec asks for one.
+    pub fn with_openings(self, problem: &Problem, context: &Context) -> Result<Self> {
+        let mut parts = Parts::clone(&self.model);
+        for member in
+            parts.members.iter_mut().filter(|own| own.readout.spec.opening && own.washout() > 0)
+        {
+            Arc::make_mut(&mut member.readout).opening =
+                readout::fit_opening(problem, member, context)?;
+        }
+        Ok(Self { model: Model::of(parts), ..self })
+    }
+
+    /// For a task whose models can be blended: its held-out errors. Those of a blend are the
+    /// same blend of these.
+    pub fn weighted_errors(&self, problem: &Problem) -> Option<WeightedErrors> {
         let (held, outputs) = self.validation.as_ref()?.kept.as_ref()?;
-        problem.task.rules().weighted_errors(held, outputs.view())
+        problem.task.rules().weighted_errors(&self.model.head, held, outputs.view())
     }
 
     /// One model whose outputs are a weighted mean of those of `parts`, which must have been

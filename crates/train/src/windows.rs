@@ -29,6 +29,17 @@ impl Window {
         rows
     }
 
+    /// The same rows, in sequences of at most `length` steps.
+    pub fn restarted(&self, length: usize) -> Self {
+        Self {
+            chunk: Chunk {
+                step: self.chunk.step.mapv(|step| step % length).into(),
+                ..self.chunk.clone()
+            },
+            ..*self
+        }
+    }
+
     /// The rows of `own`, with `lookahead` of those after them.
     pub fn part(&self, own: std::ops::Range<usize>, lookahead: usize) -> Self {
         let chunk = self.chunk.slice(own.start..self.chunk.rows().min(own.end + lookahead));
@@ -49,12 +60,22 @@ pub(crate) struct Windows<'a> {
     sequences: usize,
     lookahead: usize,
     first_row: usize,
+    /// The row before which the pass ends.
+    end: usize,
 }
 
 impl<'a> Windows<'a> {
     pub fn new(dataset: &'a Dataset, size: usize, lookahead: usize) -> Self {
         let (chunks, sequences) = (dataset.chunks(), usize::MAX);
-        Self { chunks, pending: Vec::new(), size, sequences, lookahead, first_row: 0 }
+        Self {
+            chunks,
+            pending: Vec::new(),
+            size,
+            sequences,
+            lookahead,
+            first_row: 0,
+            end: usize::MAX,
+        }
     }
 
     /// Shortens the windows for a caller that holds `bytes` for each of their sequences.
@@ -62,7 +83,15 @@ impl<'a> Windows<'a> {
         Self { sequences: (HELD_BYTES / 3 / bytes).max(1).next_multiple_of(WHOLE_BLOCKS), ..self }
     }
 
+    /// Ends the pass before the row `end`.
+    pub fn until(self, end: usize) -> Self {
+        Self { end, ..self }
+    }
+
     pub fn next(&mut self) -> Result<Option<Window>> {
+        if self.first_row >= self.end {
+            return Ok(None);
+        }
         let mut held: usize = self.pending.iter().map(Chunk::rows).sum();
         while held <= self.size + self.lookahead
             && let Some(chunk) = self.chunks.next().transpose()?
@@ -74,7 +103,7 @@ impl<'a> Windows<'a> {
             return Ok(None);
         }
         let all = Chunk::concat(&std::mem::take(&mut self.pending));
-        let rows = self.cut(all.steps());
+        let rows = self.cut(all.steps()).min(self.end - self.first_row);
         self.pending.extend((rows < held).then(|| all.slice(rows..held)));
         let chunk = all.slice(0..held.min(rows + self.lookahead));
         self.first_row += rows;

@@ -8,7 +8,9 @@ use sor_series::{Chunk, Dataset, Reading};
 use sor_store::Stored;
 use sor_train::*;
 
-const LAYERS: [&str; 7] = [
+const LAYERS: [&str; 9] = [
+    "kind = 'pool'\nstatistics = 'scaled'",
+    "kind = 'pool'\nstatistics = 'mean'\nspan = 3",
     "kind = 'esn'\nunits = 13",
     "kind = 'esn'\nunits = 5\ncopies = 4\noctaves = 2\nview = 'mixed'\nsquash = true\ntopology = 'orthogonal'",
     "kind = 'esn'\nunits = 9\ntopology = 'ring'\nactivation = 'identity'",
@@ -32,7 +34,12 @@ fn cases() -> impl Strategy<Value = Case> {
     let lengths = prop::collection::vec(prop_oneof![4 => 20usize..90, 1 => 600usize..1500], 6..10);
     (
         layers,
-        prop::sample::select(vec![Task::Regress, Task::Detect, Task::Classify, Task::forecast(3)]),
+        prop::sample::select(vec![
+            Task::Regress,
+            Task::detect(),
+            Task::Classify,
+            Task::forecast(3),
+        ]),
         lengths,
         0..1000u64,
     )
@@ -62,7 +69,7 @@ impl Case {
             let labels: Vec<_> =
                 (0..length).map(|n| if is_high(n) { "high" } else { "low" }).collect();
             let chunk = Chunk::new(k as i64, 0, x, y);
-            if matches!(self.task, Task::Detect | Task::Classify) {
+            if matches!(self.task, Task::Detect(_) | Task::Classify) {
                 chunk.with_labels(labels)
             } else {
                 chunk
@@ -198,8 +205,17 @@ fn fingerprint(spec: &str) -> String {
 #[test]
 fn no_key_is_accepted_and_ignored() {
     let (esn, sor, delay) = ("kind = 'esn'\nlearn = 'ip'", "kind = 'sor'", "kind = 'delay'");
-    let changes: [(&str, &[&str]); 5] = [
-        ("top", &["seed = 2", "standardize = false", "precision = 'f64'", "per_column = true"]),
+    let changes: [(&str, &[&str]); 6] = [
+        (
+            "top",
+            &[
+                "seed = 2",
+                "standardize = false",
+                "precision = 'f64'",
+                "per_column = true",
+                "noise = 0.1",
+            ],
+        ),
         (
             "readout",
             &[
@@ -212,6 +228,7 @@ fn no_key_is_accepted_and_ignored() {
                 "interval = 0.5",
                 "loss = 'absolute'",
                 "rows = 100",
+                "standardize = true",
                 "forgetting = 0.99",
             ],
         ),
@@ -261,6 +278,7 @@ fn no_key_is_accepted_and_ignored() {
                 "view = 'difference'",
             ],
         ),
+        ("kind = 'pool'", &["span = 3", "spans = 1", "ratio = 2", "statistics = 'trend'"]),
         (delay, &["lags = 3", "degree = 2", "dilation = 2", "octaves = 2", "squash = true"]),
     ];
     for (place, keys) in changes {

@@ -223,7 +223,7 @@ fn a_detector_finds_a_class_that_is_rare_and_lies_in_one_fold() {
             );
         chunks(&[Chunk::new(0, 0, x, Array2::zeros((20_000, 0))).with_labels(labels)])
     };
-    let model = trained(&spiked("x", 9000), Task::Detect, "").model;
+    let model = trained(&spiked("x", 9000), Task::detect(), "").model;
     assert_eq!(
         model.score(&spiked("later", 1234), &Context::default()).unwrap().get(Metric::F1),
         1.0

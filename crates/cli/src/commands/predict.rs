@@ -12,6 +12,7 @@ use crate::columns::{Places, is_stdin};
 use crate::console::Console;
 use crate::errors::Blame;
 use crate::files::{Outputs, hashing};
+use crate::learning::Alarms;
 
 /// A stream is judged for drift from this many rows on.
 const ROWS_BEFORE_JUDGING: usize = 100;
@@ -39,6 +40,8 @@ pub struct Predict {
     #[arg(long, value_name = "FILE")]
     save: Option<PathBuf>,
     #[command(flatten)]
+    alarms: Alarms,
+    #[command(flatten)]
     places: Places,
 }
 
@@ -49,8 +52,13 @@ impl Predict {
             self.data.len() == 1 && is_stdin(&self.data),
         );
         let stored = Stored::load(&self.model, &[Kind::Model])?;
-        let (model, context) =
-            (stored.model().expect("only a model was asked for"), &console.context);
+        let (model, context) = (
+            &self
+                .alarms
+                .set(stored.model().expect("only a model was asked for"))
+                .blame(&self.model)?,
+            &console.context,
+        );
         let paused = if is_live { &stored.paused[..] } else { &[] };
         let mut live = (is_live || self.save.is_some())
             .then(|| Live::new(model, paused, context))

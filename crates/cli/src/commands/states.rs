@@ -43,7 +43,11 @@ impl States {
             Ok(writer.write(&columns)?)
         };
         let ((), hashes) = hashing(inputs(), || {
-            reservoir.states(&dataset, &console.context, write).blame(&self.model)
+            match stored.model() {
+                Some(model) => model.states(&dataset, &console.context, write),
+                None => reservoir.states(&dataset, &console.context, write),
+            }
+            .blame(&self.model)
         })?;
         console.add_findings(&dataset);
         Ok(writer.made_from(hashes).finish()?)

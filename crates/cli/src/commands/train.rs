@@ -20,7 +20,7 @@ use crate::usage;
 /// Train a model, and say how good it is
 ///
 /// With no spec, a few fixed candidates are compared on held-out parts of the data, and the best is
-/// kept. Forecasters are blended.
+/// kept. Models that give numbers are blended.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -111,13 +111,16 @@ impl Account {
     /// Also warns of what is amiss with the model.
     pub fn new(
         problem: &Problem,
-        Choice { trained, comparison }: Choice,
+        Choice { trained, comparison, .. }: Choice,
         table: &Table,
         console: &Console,
     ) -> Self {
         let model = &trained.model;
-        if trained.baselines(problem).iter().any(|naive| trained.loss() > naive.loss) {
-            console.warn("the model does no better than the naive one on held-out data");
+        if let Some(naive) = trained.no_better_than(problem) {
+            console.warn(format_args!(
+                "on held-out data the model does no better than the naive one, {:?}",
+                naive.name
+            ));
         }
         let unused = Vec::from_iter(
             model.other_inputs().into_iter().filter(|(_, is_read)| !is_read).map(|(name, _)| name),

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, value_parser};
-use sor_search::{Choice, Journal, Space, tune};
+use sor_search::{Journal, Space, tune, tune_defaults};
 use sor_table::Writer;
 use sor_train::Problem;
 
@@ -25,7 +25,8 @@ pub struct Tune {
     /// The training data
     #[arg(required = true)]
     data: Vec<PathBuf>,
-    /// A spec with ranges, or one whose usual settings are to be searched [default: one ESN]
+    /// A spec with ranges, or one whose usual settings are to be searched [default: those of the best
+    /// default candidate]
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
     /// How many settings to try, before the best are checked again on fresh seeds
@@ -59,23 +60,28 @@ impl Tune {
         let problem = Problem::new(&dataset, task)?;
         console.add_findings(&dataset);
 
-        let space = space.map_or_else(|| Space::usual(&problem, self.seed.value()), Ok)?;
         let name = self.output.file_name().unwrap_or_default().display();
         let journal = Journal {
             path: self.output.with_file_name(format!(".{name}.journal")),
             inputs: hashes(&self.data)?,
         };
-        let tuned = tune(&problem, &space, self.trials as usize, Some(&journal), &console.context);
+        let tuned = match &space {
+            Some(space) => {
+                tune(&problem, space, self.trials as usize, Some(&journal), &console.context)
+            }
+            None => tune_defaults(
+                &problem,
+                self.seed.value(),
+                self.trials as usize,
+                Some(&journal),
+                &console.context,
+            ),
+        };
         let tuned = tuned.blame(self.spec.as_ref().unwrap_or(&self.data[0]))?;
         if tuned.resumed > 0 {
             console.note(format_args!("resumed after {} trials", tuned.resumed));
         }
-        let summary = super::train::Account::new(
-            &problem,
-            Choice::only(&problem, "tuned", tuned.trained),
-            &table,
-            console,
-        );
+        let summary = super::train::Account::new(&problem, tuned.choice, &table, console);
         Writer::new(trials, tuned.provenance).finish_with(&tuned.trials)?;
         spec.commit_with(tuned.spec.to_toml())?;
         summary.stored.save(model, journal.inputs)?;

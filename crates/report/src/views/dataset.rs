@@ -44,7 +44,7 @@ pub(super) fn sections(tables: Vec<(String, Table)>) -> Result<Vec<Section>> {
     Ok(sections)
 }
 
-pub(super) fn along(values: impl Iterator<Item = f64>) -> Vec<(f64, f64)> {
+fn along(values: impl Iterator<Item = f64>) -> Vec<(f64, f64)> {
     values.enumerate().map(|(step, value)| (step as f64, value)).collect()
 }
 

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use sor_eval::Metric;
-use sor_series::{Profile, Reading, Result, Roles, Targets, Times, Wild, runs_of};
-use sor_table::{Needs, Selection, Table};
+use sor_series::{Reading, Result, Targets, Times, Wild, runs_of};
+use sor_table::Table;
 
-use crate::Metrics;
+use super::excerpts::data_of;
 use crate::figure::{Axis, Figure, GREY, INK, Mark, Panel, Point, color, tint};
 use crate::predictions::Predictions;
+use crate::{Metrics, Section};
 
 const MOST_PANELS: usize = 6;
 /// The forecasts of a series that are drawn cover at least this many steps, and so does its history.
@@ -40,14 +41,11 @@ struct Traces {
     is_dated: bool,
 }
 
-type Drawn = (&'static str, &'static str, &'static str, Figure);
-
-/// Each figure's name, title, caption and content.
-pub(super) fn figures(
+pub(super) fn sections(
     file: &Predictions,
     metrics: Option<&Metrics>,
     datasets: &[(String, Table)],
-) -> Result<Vec<Drawn>> {
+) -> Result<Vec<Section>> {
     let draw = |series: Option<Vec<String>>| -> Result<Figure> {
         let mut traces = Traces::read(file, series)?;
         // A file that lacks the targets is some other data.
@@ -55,33 +53,38 @@ pub(super) fn figures(
         Ok(traces.figure(file))
     };
     let Some(metrics) = metrics else {
-        return Ok(vec![(
-            "forecasts",
-            "forecast",
-            "The first series, after their history where its file was given.",
-            draw(None)?,
-        )]);
+        return Ok(vec![
+            Section::new(
+                "forecasts",
+                "forecast",
+                "The first series, after their history where its file was given.",
+            )
+            .showing(draw(None)?),
+        ]);
     };
-    let mut all = vec![(
-        "forecasts",
-        "backtest",
-        "The last forecasts of the first series, beside what followed.",
-        draw(None)?,
-    )];
-    all.extend(
-        by_horizon(metrics).map(|figure| {
-            ("horizon", "error by horizon", "Over all forecasts and targets.", figure)
-        }),
-    );
+    let mut all = vec![
+        Section::new(
+            "forecasts",
+            "backtest",
+            "The last forecasts of the first series, beside what followed.",
+        )
+        .showing(draw(None)?),
+    ];
+    all.extend(by_horizon(metrics).map(|figure| {
+        Section::new("horizon", "error by horizon", "Over all forecasts and targets.")
+            .showing(figure)
+    }));
     let worst =
         Vec::from_iter(metrics.worst_series().iter().filter_map(|own| own.sequence.clone()));
     if worst.len() * file.targets.len() > MOST_PANELS {
-        all.push((
-            "worst",
-            "worst series",
-            "Those with the greatest scaled error, the worst first.",
-            draw(Some(worst))?,
-        ));
+        all.push(
+            Section::new(
+                "worst",
+                "worst series",
+                "Those with the greatest scaled error, the worst first.",
+            )
+            .showing(draw(Some(worst))?),
+        );
     }
     Ok(all)
 }
@@ -142,21 +145,11 @@ impl Traces {
     }
 
     fn add_history(&mut self, file: &Predictions, table: &Table) -> Result<()> {
-        let stated = file
-            .table
-            .provenance()
-            .and_then(|own| own.setting::<Roles>("roles", table.path()).ok());
-        let reading = Reading { targets: Targets::Future, per_sequence: false, wild: Wild::Kept };
-        let dataset = match &stated {
-            Some(roles) => table.dataset_for(
-                Needs { roles, reading, profile: &Profile::default() },
-                &Selection::default(),
-            )?,
-            None => table.dataset(
-                &Selection { targets: file.targets.clone(), ..Selection::default() },
-                reading,
-            )?,
-        };
+        let dataset = data_of(
+            file,
+            table,
+            Reading { targets: Targets::Future, per_sequence: false, wild: Wild::Kept },
+        )?;
         let inputs = dataset.roles().among_inputs(&file.targets);
         for chunk in dataset.chunks() {
             let chunk = chunk?;

@@ -1,11 +1,15 @@
 //! The picture that suits each kind of file.
 
 mod dataset;
+mod excerpts;
 mod forecasts;
+mod labels;
 mod predictions;
 pub(crate) mod reservoir;
+mod runs;
 mod search;
 mod sweep;
+mod values;
 
 use std::path::PathBuf;
 
@@ -57,12 +61,13 @@ pub(crate) fn sections(paths: &[PathBuf], layout: &Layout) -> Result<Vec<Section
             }
         }
     }
-    let mut of_predictions = Vec::new();
+    let (mut of_predictions, mut is_shown) = (Vec::new(), false);
     for (name, table) in &predicted {
-        of_predictions.extend(predictions::sections(table, name, &datasets)?);
+        let (own, shows_data) = predictions::sections(table, name, &datasets)?;
+        of_predictions.extend(own);
+        is_shown |= shows_data;
     }
-    // A dataset that forecasts were drawn over has been seen.
-    let is_shown = of_predictions.iter().any(|section| section.name == "forecasts");
+
     let mut sections = if is_shown { Vec::new() } else { dataset::sections(datasets)? };
     if !files.is_empty() {
         let blamed = if layout.is_general() { &paths[0] } else { &layout.path };

@@ -1,6 +1,7 @@
 //! The arithmetic. Each kernel is written once over `Vector` and dispatched outside its loop.
 
 pub(crate) mod cell;
+pub(crate) mod fading;
 pub(crate) mod gram;
 pub(crate) mod linear;
 mod math;

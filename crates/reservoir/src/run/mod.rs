@@ -5,6 +5,7 @@ mod layout;
 mod panel;
 mod plan;
 mod products;
+mod scan;
 mod seams;
 mod tile;
 mod wave;

@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use rayon::prelude::*;
 
 use super::plan::{Plan, shown_after};
-use super::{Block, Layout, Tile, seams};
+use super::{Block, Layout, Tile, scan, seams};
 use crate::buffer::Buffer;
 use crate::kernel::taps::Taps;
 use crate::network::Operation;
@@ -130,14 +130,30 @@ impl<T: Real> Wave<'_, T> {
                 );
                 self.spares.take(&mut sources);
             }
-            Operation::Recurrent(cell) => {
-                let jobs = layouts.iter().zip(&tiles[node.sources[0]]).zip(&mut out);
-                let jobs =
-                    jobs.map(|((layout, input), out)| seams::BlockRun { layout, input, out });
-                seams::run(network, cell, &mut jobs.collect::<Vec<_>>(), history, carry);
-            }
+            Operation::Recurrent(cell) => seams::run(
+                network,
+                cell,
+                &mut self.jobs(&tiles[node.sources[0]], &mut out),
+                history,
+                carry,
+            ),
+            Operation::Pool(pool) => scan::run(
+                network.isa,
+                pool,
+                &mut self.jobs(&tiles[node.sources[0]], &mut out),
+                history,
+            ),
         }
         out
+    }
+
+    fn jobs<'a>(
+        &'a self,
+        sources: &'a [Tile<T>],
+        out: &'a mut [Tile<T>],
+    ) -> Vec<seams::BlockRun<'a, T>> {
+        let jobs = self.layouts.iter().zip(sources).zip(out);
+        jobs.map(|((layout, input), out)| seams::BlockRun { layout, input, out }).collect()
     }
 
     /// A copy of `source` in which each lane is preceded by the rows that `taps` looks back on.

@@ -231,7 +231,7 @@ impl Answers {
         let targets = self.gauged.len() / self.outputs.nrows();
         let gauged =
             rows.iter().flat_map(|row| &self.gauged[row * targets..][..targets]).copied().collect();
-        Self { outputs: self.outputs.select(Axis(0), rows), gauged }
+        Self { outputs: self.outputs.select(Axis(0), rows), gauged, ..Self::default() }
     }
 }
 
@@ -247,10 +247,10 @@ impl Session {
         let (width, lookahead) =
             (steps * self.model.encoding.targets(), self.model.encoding.lookahead());
         if steps <= lookahead {
-            let Answers { outputs, gauged } = self.advance(window, origins);
+            let all = self.advance(window, origins);
             return Answers {
-                outputs: outputs.slice(s![.., ..width]).as_standard_layout().into_owned(),
-                gauged,
+                outputs: all.outputs.slice(s![.., ..width]).as_standard_layout().into_owned(),
+                ..all
             };
         }
         let times = window.chunk.time.as_deref().map(Times::of).filter(|times| times.are_dated);
@@ -283,6 +283,7 @@ impl Session {
         Answers {
             outputs: Array2::from_shape_vec((origins.len(), width), values).expect("whole rows"),
             gauged,
+            ..Answers::default()
         }
     }
 
@@ -298,12 +299,8 @@ impl Session {
             fed.iter()
                 .zip(&values[step * fed.len()..])
                 .for_each(|(&input, &value)| row[input] = value);
-            let inputs = Inputs {
-                values: &row,
-                steps: &[self.track.step],
-                walls: walls.get(step..).unwrap_or_default(),
-                width: row.len(),
-            };
+            let place = self.track.step;
+            let inputs = Inputs::row_of(&row, &place, walls.get(step..).unwrap_or_default());
             self.take(&inputs);
             if (step + 1) % horizon == 0 {
                 values.extend_from_slice(self.read(&inputs));

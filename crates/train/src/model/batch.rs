@@ -1,8 +1,10 @@
 //! Predicts whole datasets.
 
+use arrow_array::ArrayRef;
 use ndarray::Array2;
-use sor_series::Dataset;
+use sor_series::{Chunk, Dataset};
 
+use super::engine::compile;
 use super::sequences::Judge;
 use super::{Model, Predictions, Session};
 use crate::windows::{Window, Windows};
@@ -56,6 +58,26 @@ impl Model {
             Ok(())
         })?;
         Ok(Array2::from_shape_vec((values.len() / columns, columns), values).expect("whole rows"))
+    }
+
+    /// The [states](crate::Reservoir::states) of its [main member](Model::main_member).
+    pub fn states(
+        &self,
+        dataset: &Dataset,
+        context: &Context,
+        visit: impl FnMut(&Chunk, Vec<ArrayRef>) -> Result<()> + Send,
+    ) -> Result<()> {
+        let member = self.main_member();
+        let mut engine = member.feeds_back().then(|| compile(member, &self.encoding, context));
+        let teach = |window: &Window| {
+            Some(member.run(
+                engine.as_deref_mut()?,
+                window,
+                &Vec::from_iter(0..window.rows),
+                self.encoding.columns(),
+            ))
+        };
+        member.reservoir.states_taught(dataset, context, teach, visit)
     }
 
     pub(super) fn check_inputs(&self, dataset: &Dataset) -> Result<()> {

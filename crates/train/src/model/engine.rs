@@ -1,7 +1,7 @@
 //! One member on its way through a sequence, whatever the float type of its states.
 
 use faer::Mat;
-use ndarray::{Array2, aview1};
+use ndarray::Array2;
 use sor_reservoir::Real;
 
 use super::Member;
@@ -12,117 +12,67 @@ use crate::running::{Running, nodes_of};
 use crate::transform::{Frame, Inputs};
 use crate::windows::Window;
 
+/// The methods of a [`Running`] that a session needs.
 pub(super) trait Engine: Send + Sync {
     fn window_rows(&mut self) -> usize;
-
     /// Runs `window`, and gives the `columns` outputs of each of `rows`.
     fn run(
         &mut self,
         window: &Window,
         rows: &[usize],
-        weights: &Mat<f64>,
+        weights: Weights,
         columns: usize,
     ) -> Array2<f64>;
-
-    /// Advances by the first row of `inputs`.
     fn step(&mut self, inputs: &Inputs);
-
-    /// After that step: adds `share` times each of its outputs to `outputs`.
-    fn read(&mut self, inputs: &Inputs, weights: &Mat<f64>, share: f64, outputs: &mut [f64]);
-
-    /// After that step: the features of the first channel with a 1, and its frame.
+    fn answer(&mut self, inputs: &Inputs, weights: &Mat<f64>, share: f64, outputs: &mut [f64]);
+    fn feed(&mut self, outputs: &[f64]);
     fn features(&mut self, inputs: &Inputs) -> (&[f64], Frame<'_>);
-
     fn each_number(&mut self, visit: &mut dyn FnMut(&mut f64));
     fn fork(&self) -> Box<dyn Engine>;
-}
-
-#[derive(Clone)]
-struct Compiled<T: Real> {
-    running: Running<T>,
-    features: Vec<f64>,
-    outputs: Vec<f64>,
 }
 
 /// `member` before any row.
 pub(super) fn compile(member: &Member, encoding: &Encoding, context: &Context) -> Box<dyn Engine> {
     fn start<T: Real>(member: &Member, encoding: &Encoding, context: &Context) -> Box<dyn Engine> {
         let nodes = |network: &_| vec![nodes_of(network, member.variant().layers())];
-        let running = Running::<T>::new(&member.reservoir, Some(encoding), context, nodes);
-        Box::new(Compiled { running, features: Vec::new(), outputs: Vec::new() })
+        Box::new(Running::<T>::new(&member.reservoir, Some(encoding), context, nodes))
     }
     with_precision!(member.reservoir.spec, start(member, encoding, context))
 }
 
-/// Writes the `features` of `channel` and a 1, and returns its frame.
-#[inline]
-fn gather<'a, T: Real>(
-    running: &'a Running<T>,
-    channel: usize,
-    inputs: &Inputs,
-    features: &mut Vec<f64>,
-) -> Frame<'a> {
-    features.clear();
-    let (carry, transform) = (running.read(channel, features), &running.reservoir.transform);
-    let mut frame = Frame::new(transform, &running.channels[channel]);
-    if frame.moves() {
-        frame.add(transform, carry, inputs, 0);
-        features.extend(frame.features(0).iter().map(|&feature| f64::from(feature)));
-    }
-    features.push(1.0);
-    frame
-}
-
-impl<T: Real> Engine for Compiled<T> {
+impl<T: Real> Engine for Running<T> {
     fn window_rows(&mut self) -> usize {
-        self.running.window_rows()
+        self.window_rows()
     }
 
     fn run(
         &mut self,
         window: &Window,
         rows: &[usize],
-        weights: &Mat<f64>,
+        weights: Weights,
         columns: usize,
     ) -> Array2<f64> {
-        apply(
-            &mut self.running,
-            window,
-            rows,
-            Weights { each: &[weights.as_ref()], choices: None },
-            columns,
-        )
+        apply(self, window, rows, weights, columns)
     }
 
     fn step(&mut self, inputs: &Inputs) {
-        self.running.step(inputs);
+        self.step(inputs);
     }
 
-    fn read(&mut self, inputs: &Inputs, weights: &Mat<f64>, share: f64, outputs: &mut [f64]) {
-        for channel in 0..self.running.channels.len() {
-            let frame = gather(&self.running, channel, inputs, &mut self.features);
-            self.outputs.clear();
-            self.outputs.extend(
-                (0..weights.ncols())
-                    .map(|k| aview1(&self.features).dot(&aview1(weights.col_as_slice(k)))),
-            );
-            frame.decode(0, &mut self.outputs);
-            frame
-                .channel
-                .outputs
-                .iter()
-                .zip(&self.outputs)
-                .for_each(|(own, value)| outputs[own.column] += share * value);
-        }
+    fn answer(&mut self, inputs: &Inputs, weights: &Mat<f64>, share: f64, outputs: &mut [f64]) {
+        self.answer(inputs, weights, share, outputs);
+    }
+
+    fn feed(&mut self, outputs: &[f64]) {
+        self.feed(outputs);
     }
 
     fn features(&mut self, inputs: &Inputs) -> (&[f64], Frame<'_>) {
-        let frame = gather(&self.running, 0, inputs, &mut self.features);
-        (&self.features, frame)
+        self.features(0, inputs)
     }
 
     fn each_number(&mut self, visit: &mut dyn FnMut(&mut f64)) {
-        self.running.each_number(visit);
+        self.each_number(visit);
     }
 
     fn fork(&self) -> Box<dyn Engine> {
@@ -133,5 +83,22 @@ impl<T: Real> Engine for Compiled<T> {
 impl Clone for Box<dyn Engine> {
     fn clone(&self) -> Self {
         self.fork()
+    }
+}
+
+impl Member {
+    /// Runs `window` on its `engine`, and gives the `columns` outputs of each of `rows`.
+    pub(super) fn run(
+        &self,
+        engine: &mut dyn Engine,
+        window: &Window,
+        rows: &[usize],
+        columns: usize,
+    ) -> Array2<f64> {
+        let each = Vec::from_iter([&self.readout.weights].into_iter().chain(&self.readout.opening));
+        let (steps, washout) = (window.chunk.steps(), self.washout());
+        let choices = (each.len() > 1)
+            .then(|| Vec::from_iter(rows.iter().map(|&row| u8::from(steps[row] < washout))));
+        engine.run(window, rows, Weights { each: &each, choices: choices.as_deref() }, columns)
     }
 }

@@ -8,10 +8,9 @@ use sor_eval::{Event, EventTracker};
 use sor_series::{Cell, Chunk, Columns, Dataset, runs_of};
 
 use super::{Model, Predictions};
-use crate::task::Head;
-use crate::{Error, Result};
+use crate::{Error, Result, Task};
 
-/// Follows the runs of steps, past the washout, at which a detector reports one class.
+/// Follows the runs of steps at which a detector reports one class.
 #[derive(Debug)]
 pub struct Events {
     model: Model,
@@ -33,7 +32,7 @@ struct Open {
 impl Events {
     /// Starts with no events in `dataset`. Only a model for `detect` has any.
     pub fn new(model: &Model, dataset: &Dataset) -> Result<Self> {
-        if !matches!(model.head, Head::Thresholds(_)) {
+        if !matches!(model.task, Task::Detect(_)) {
             return Err(Error::Unable(format!(
                 "this is a model for `{}`, and only one for `detect` lists events",
                 model.task
@@ -51,19 +50,22 @@ impl Events {
     /// Takes the next rows.
     pub fn see(&mut self, predictions: &Predictions) {
         let (rows, decisions, washout) =
-            (predictions.rows(), predictions.decisions(), self.model.washout());
+            (predictions.rows(), predictions.decisions(), self.model.unanswered());
+        // The tracker takes class 0 for a background.
+        let shift = usize::from(!self.model.head.has_background());
         self.shape.get_or_insert_with(|| rows.places_of(&[]));
         for (id, run) in runs_of(&rows.sequence) {
             let mut own = self.open.remove(&id).unwrap_or_default();
             if !self.take_turns {
                 self.close();
             }
-            let class_at = |row: usize| if rows.step[row] < washout { 0 } else { decisions[row] };
+            let class_at =
+                |row: usize| if rows.step[row] < washout { 0 } else { decisions[row] + shift };
             for row in run.clone() {
                 let (class, starts) = (class_at(row), rows.step[row] == 0);
                 self.ended.extend(
                     own.tracker
-                        .push(starts, class, predictions.outputs()[[row, class]])
+                        .push(starts, class, predictions.outputs()[[row, decisions[row]]])
                         .zip(own.ends.clone()),
                 );
                 let Some(event) = own.tracker.open() else { continue };
@@ -122,9 +124,9 @@ impl Events {
             ("end".into(), steps(&last)),
             (
                 "class".into(),
-                Arc::new(StringArray::from_iter_values(
-                    ended.iter().map(|(event, _)| &classes[event.class]),
-                )),
+                Arc::new(StringArray::from_iter_values(ended.iter().map(|(event, _)| {
+                    &classes[event.class - usize::from(!self.model.head.has_background())]
+                }))),
             ),
             (
                 "score".into(),

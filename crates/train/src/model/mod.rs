@@ -17,6 +17,7 @@ use std::sync::Arc;
 
 use faer::Mat;
 use ndarray::Array2;
+use rayon::prelude::*;
 use sor_reservoir::POOLED;
 use sor_series::{Profile, Roles};
 
@@ -33,7 +34,7 @@ use crate::readout::pooling::Pooling;
 use crate::reservoir::Layers;
 use crate::spec::{self, Fields, ReadoutSpec};
 use crate::task::{Head, Intervals};
-use crate::{Error, Forecasting, Reservoir, Result, Spec, Task};
+use crate::{Alarm, Detecting, Error, Forecasting, Reservoir, Result, Spec, Task};
 
 /// One or more weighted members, and a head. Clones share them.
 #[derive(Clone, Debug, PartialEq)]
@@ -77,6 +78,8 @@ pub struct Readout {
     pub top: usize,
     /// (features + 1) x outputs, bias last.
     pub weights: Mat<f64>,
+    /// The weights for the washout, if it has any of its own.
+    pub opening: Option<Mat<f64>>,
     /// If it reads whole sequences: how their states become features.
     pub pooling: Option<Pooling>,
     /// If it goes on learning: the inverse of its regularized sums.
@@ -89,6 +92,11 @@ impl Deref for Model {
     fn deref(&self) -> &Parts {
         &self.0
     }
+}
+
+fn bias_first(weights: &Mat<f64>) -> Array2<f64> {
+    let (rows, outputs) = weights.shape();
+    Array2::from_shape_fn((outputs, rows), |(k, j)| weights[((j + rows - 1) % rows, k)])
 }
 
 impl Member {
@@ -113,10 +121,12 @@ impl Member {
 
     /// W_out: outputs x (1 + features), bias first. Its outputs are on the transform's scale.
     pub fn w_out(&self) -> Array2<f64> {
-        let (rows, outputs) = self.readout.weights.shape();
-        Array2::from_shape_fn((outputs, rows), |(k, j)| {
-            self.readout.weights[((j + rows - 1) % rows, k)]
-        })
+        bias_first(&self.readout.weights)
+    }
+
+    /// The same for the washout, if that has weights of its own.
+    pub fn w_opening(&self) -> Option<Array2<f64>> {
+        self.readout.opening.as_ref().map(bias_first)
     }
 
     /// Its transform and layers, to fit a new readout on. The ridge and washout are left open again.
@@ -131,7 +141,27 @@ impl Member {
 
     #[inline]
     fn serves(&self, step: usize, is_in_range: bool) -> bool {
-        step >= self.washout() && (is_in_range || self.reservoir.transform.history.is_some())
+        step >= self.unanswered() && (is_in_range || self.reservoir.transform.history.is_some())
+    }
+
+    /// The first steps of each sequence that none of its weights were fitted to.
+    #[inline]
+    fn unanswered(&self) -> usize {
+        if self.readout.opening.is_some() { 0 } else { self.washout() }
+    }
+
+    #[inline]
+    fn weights_at(&self, step: usize) -> &Mat<f64> {
+        self.readout
+            .opening
+            .as_ref()
+            .filter(|_| step < self.washout())
+            .unwrap_or(&self.readout.weights)
+    }
+
+    #[inline]
+    fn feeds_back(&self) -> bool {
+        !self.reservoir.transform.feedback.is_empty()
     }
 
     pub(crate) fn variant(&self) -> Variant {
@@ -199,17 +229,47 @@ impl Model {
         Self::new(Parts { task, ..Parts::clone(self) })
     }
 
+    /// The same detector, raising its alarms as `alarm` says.
+    pub fn with_alarm(&self, alarm: Alarm) -> Result<Self> {
+        let (Task::Detect(own), Head::Labels(decider)) = (&self.task, &self.head) else {
+            return Err(Error::Unable(
+                "only a detector that sor 0.3 or later has trained has a threshold to set".into(),
+            ));
+        };
+        let task = Task::Detect(Detecting { alarm: Some(alarm), ..own.clone() });
+        Self::new(Parts {
+            task,
+            head: Head::Labels(decider.with_alarm(alarm)?),
+            ..Parts::clone(self)
+        })
+    }
+
     /// The weightiest member that has layers, or else the weightiest.
     pub fn main_member(&self) -> &Member {
         self.members.iter().find(|member| member.readout.top > 0).unwrap_or(&self.members[0])
     }
 
-    /// The classes, in the order of their scores. A detector's background is the first.
+    /// The classes, in the order of their scores. A detector's background, if it has one, is the first.
     pub fn classes(&self) -> Option<&[String]> {
         match &self.encoding {
             Encoding::Classes { names, .. } => Some(names),
             Encoding::Values(_) | Encoding::Future { .. } => None,
         }
+    }
+
+    /// The probabilities that rows of `scores` stand for.
+    pub fn probabilities(&self, mut scores: Array2<f64>) -> Result<Array2<f64>> {
+        let calibration = self.head.calibration().ok_or_else(|| Error::Unable("only a detector or a classifier that sor 0.3 or later has trained gives probabilities".into()))?;
+        Error::check_size("scores", calibration.gains.len(), scores.ncols())?;
+        scores = if scores.is_standard_layout() {
+            scores
+        } else {
+            scores.as_standard_layout().into_owned()
+        };
+        let rows =
+            scores.as_slice_mut().expect("row-major").par_chunks_mut(calibration.gains.len());
+        rows.with_min_len(1024).for_each(|row| calibration.apply(row));
+        Ok(scores)
     }
 
     /// A forecaster's steps ahead.
@@ -223,6 +283,11 @@ impl Model {
     /// The steps at the start of each sequence that are not scored, since a member is still settling.
     pub fn washout(&self) -> usize {
         self.members.iter().map(Member::washout).max().unwrap_or(0)
+    }
+
+    /// The steps at the start of each sequence whose answers are not to be acted on.
+    pub(crate) fn unanswered(&self) -> usize {
+        self.members.iter().map(Member::unanswered).min().unwrap_or(0)
     }
 
     /// Whether it goes on learning from the targets that it sees.

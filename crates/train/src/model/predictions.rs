@@ -23,6 +23,7 @@ pub struct Predictions {
     outputs: Array2<f64>,
     /// For a forecast: rows x targets.
     gauged: Vec<Gauged>,
+    decisions: Vec<usize>,
     pub(super) beside: Beside,
     /// The rows that were read, where those are not the rows that were predicted from.
     pub(super) seen: Option<Chunk>,
@@ -47,7 +48,7 @@ impl Predictions {
         (chunk, rows): (&Chunk, &[usize]),
         answers: Answers,
     ) -> Result<Self> {
-        let Answers { mut outputs, gauged } = answers;
+        let Answers { mut outputs, gauged, decisions } = answers;
         if !outputs.sum().is_finite() {
             return Err(Error::data(
                 dataset,
@@ -76,7 +77,7 @@ impl Predictions {
             }
             _ => chunk.pick(rows),
         };
-        Ok(Self { model: model.clone(), rows, outputs, gauged, beside, seen: None })
+        Ok(Self { model: model.clone(), rows, outputs, gauged, decisions, beside, seen: None })
     }
 
     /// The model that made them.
@@ -110,9 +111,8 @@ impl Predictions {
     }
 
     /// The class that was decided for each row, as an index into [`Model::classes`].
-    pub fn decisions(&self) -> Vec<usize> {
-        let scores = self.outputs.as_slice().expect("row-major").chunks_exact(self.outputs.ncols());
-        scores.map(|scores| self.model.head.decide(scores)).collect()
+    pub fn decisions(&self) -> &[usize] {
+        &self.decisions
     }
 
     /// The lower and the upper ends of a forecast's intervals, laid out as the outputs are.

@@ -13,25 +13,27 @@ use sor_series::{Chunk, Dataset, runs_of};
 use super::{Model, Predictions};
 use crate::encoding::{Encoding, UNLABELLED, codes};
 use crate::running::{Running, nodes_of};
-use crate::task::Head;
+use crate::spec::Loss;
+use crate::task::Verdict;
 use crate::windows::{Windows, shortened};
-use crate::{Context, Error, Result};
+use crate::{Context, Error, Result, Task};
 
 enum Tally {
     Values(ValueScorer),
-    Labels(LabelScorer),
+    Labels(LabelScorer, Verdict),
     Forecasts(ForecastScorer),
 }
 
 impl Tally {
     fn new(model: &Model) -> Self {
-        match (&model.encoding, &model.head) {
+        match (&model.encoding, &model.task) {
             (Encoding::Values(targets), _) => Self::Values(ValueScorer::new(targets.len())),
-            (Encoding::Classes { .. }, Head::Thresholds(_)) => {
-                Self::Labels(LabelScorer::of_steps())
-            }
-            (Encoding::Classes { .. }, Head::Plain | Head::Intervals(_)) => {
-                Self::Labels(LabelScorer::default())
+            (Encoding::Classes { .. }, Task::Detect(_)) => Self::Labels(
+                LabelScorer::of_steps(model.head.has_background()),
+                model.head.verdict(),
+            ),
+            (Encoding::Classes { .. }, _) => {
+                Self::Labels(LabelScorer::default(), model.head.verdict())
             }
             (Encoding::Future { inputs, .. }, _) => {
                 Self::Forecasts(ForecastScorer::new(inputs.len()))
@@ -42,7 +44,7 @@ impl Tally {
     fn scores(&self) -> Scores {
         match self {
             Self::Values(scorer) => scorer.overall(),
-            Self::Labels(scorer) => scorer.overall(),
+            Self::Labels(scorer, _) => scorer.overall(),
             Self::Forecasts(scorer) => scorer.overall(),
         }
     }
@@ -119,18 +121,17 @@ impl Tally {
                     left.start = own.end;
                 }
             }
-            (Self::Labels(scorer), Some(classes)) => {
-                for (row, code) in codes(classes, rows)
-                    .into_iter()
-                    .enumerate()
-                    .filter(|&(row, code)| code != UNLABELLED && rows.step[row] >= washout)
-                {
+            (Self::Labels(scorer, verdict), Some(classes)) => {
+                for (row, code) in codes(classes, rows).into_iter().enumerate() {
                     let scores = &outputs[of(&(row..row + 1))];
-                    scorer.add((code, model.head.decide(scores)), 1, false);
-                    scorer.add_scores(code, scores);
+                    let decided = model.head.decide(scores, rows.step[row] == 0, verdict);
+                    if code != UNLABELLED && rows.step[row] >= washout {
+                        scorer.add((code, decided), 1, false);
+                        scorer.add_scores(code, scores);
+                    }
                 }
             }
-            (Self::Values(_) | Self::Labels(_) | Self::Forecasts(_), _) => {}
+            (Self::Values(_) | Self::Labels(..) | Self::Forecasts(_), _) => {}
         }
     }
 }
@@ -182,7 +183,7 @@ pub fn score_together(
             && !model.task.reading().per_sequence;
         is_plain
             && model.encoding == models[0].encoding
-            && matches!(&model.members[..], [only] if only.reservoir.is(first))
+            && matches!(&model.members[..], [only] if only.reservoir.is(first) && !only.feeds_back() && only.readout.spec.loss != Loss::Margin)
     };
     if models.iter().all(can_share) {
         models[0].check_inputs(dataset)?;

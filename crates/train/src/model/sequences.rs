@@ -87,13 +87,28 @@ impl Judge {
             let scores = scores.expect("whole rows");
             outputs = Some(outputs.into_iter().fold(scores, |own, earlier| own + earlier));
         }
-        let Some(outputs) = outputs.filter(|_| !ended.is_empty()) else { return Ok(None) };
+        let Some(mut outputs) = outputs.filter(|_| !ended.is_empty()) else { return Ok(None) };
+        let (head, mut decisions) = (&self.model.head, Vec::new());
+        match &self.model.encoding {
+            Encoding::Values(all) => outputs
+                .indexed_iter_mut()
+                .for_each(|((_, k), output)| *output = all[k].mean + all[k].scale * *output),
+            _ => decisions.extend(outputs.rows().into_iter().map(|own| {
+                head.decide(own.to_slice().expect("row-major"), true, &mut head.verdict())
+            })),
+        }
         let mut last =
             Chunk::concat(&Vec::from_iter(ended.iter().map(|sequence| sequence.last.clone())));
         last.labels =
             last.labels.map(|_| ended.iter().map(|sequence| sequence.label.as_ref()).collect());
+        if last.targets.ncols() > 0 {
+            last.targets = Array2::from_shape_fn(last.targets.dim(), |(row, target)| {
+                ended[row].targets[target]
+            })
+            .into();
+        }
         let (rows, answers) =
-            (Vec::from_iter(0..last.rows()), Answers { outputs, gauged: Vec::new() });
+            (Vec::from_iter(0..last.rows()), Answers { outputs, decisions, ..Answers::default() });
         let mut predictions = Predictions::new(&self.model, dataset, (&last, &rows), answers)?;
         predictions.seen = Some(window.chunk.slice(0..window.rows));
         Ok(Some(predictions))

@@ -8,11 +8,11 @@ use sor_series::RowCleaner;
 
 use super::engine::{Engine, compile};
 use super::online::{Lesson, Online};
-use super::{Model, Parts, Readout};
+use super::{Member, Model, Parts, Readout};
 use crate::encoding::Targets;
 use crate::gauge::{self, Gauge, Gauged};
 use crate::ring::each_count;
-use crate::task::Head;
+use crate::task::{Head, Verdict};
 use crate::transform::Inputs;
 use crate::windows::{Window, shortened};
 use crate::{Context, Error, Result};
@@ -43,15 +43,20 @@ pub(super) struct Track {
     gauges: Option<(Vec<Gauge>, Vec<usize>)>,
     /// Steps that an online readout will learn from once their targets have arrived.
     waiting: VecDeque<Lesson>,
+    /// For labels: the one that is being reported.
+    verdict: Verdict,
     /// The step of the next row.
     pub step: usize,
 }
 
 /// A session's answers for some rows of a window.
+#[derive(Default)]
 pub(super) struct Answers {
     pub outputs: Array2<f64>,
     /// For a forecast: rows x targets.
     pub gauged: Vec<Gauged>,
+    /// For labels: the class of each row.
+    pub decisions: Vec<usize>,
 }
 
 impl Track {
@@ -62,6 +67,7 @@ impl Track {
             .iter_mut()
             .flat_map(|(gauges, _)| gauges)
             .for_each(|gauge| gauge.each_number(visit));
+        self.verdict.each_number(visit);
     }
 }
 
@@ -88,6 +94,7 @@ impl Session {
                 engines,
                 gauges: model.encoding.gauges(),
                 waiting: VecDeque::new(),
+                verdict: model.head.verdict(),
                 step: 0,
             },
             cleaner: RowCleaner::new(
@@ -132,20 +139,30 @@ impl Session {
         let (mut row, step) = (std::mem::take(&mut self.row), self.track.step);
         inputs.clone_into(&mut row);
         self.cleaner.clean(&mut row, step)?;
-        let inputs =
-            Inputs { values: &row, steps: &[step], walls: wall.as_slice(), width: row.len() };
+        let inputs = Inputs::row_of(&row, &step, wall.as_slice());
         self.take(&inputs);
         self.read(&inputs);
         self.row = row;
-        if let Head::Intervals(intervals) = &self.model.head {
-            intervals.floor(&self.track.gauged(), &mut self.outputs);
+        match &self.model.head {
+            Head::Intervals(intervals) => intervals.floor(&self.track.gauged(), &mut self.outputs),
+            Head::Plain => {}
+            head => {
+                self.track.verdict.class =
+                    head.decide(&self.outputs, step == 0, &mut self.track.verdict)
+            }
         }
         Ok(&self.outputs)
     }
 
-    /// The class that the last step's outputs point to, as an index into [`Model::classes`].
+    /// The class that is reported at the last step, as an index into [`Model::classes`].
     pub fn decision(&self) -> Option<usize> {
-        self.model.classes().map(|_| self.model.head.decide(&self.outputs))
+        self.model.classes().map(|_| self.track.verdict.class)
+    }
+
+    /// The probability of each class at the last step, if the model has any.
+    pub fn probabilities(&self) -> Option<Vec<f64>> {
+        let mut chances = self.outputs.clone();
+        self.model.head.calibration().map(|own| own.apply(&mut chances)).map(|()| chances)
     }
 
     /// For a forecaster: the lower and upper ends of the last step's intervals.
@@ -171,18 +188,14 @@ impl Session {
             return Ok(());
         };
         // A readout that goes on learning has no features but its states, so it needs no row for them.
-        let (features, frame) = self.track.engines[0].features(&Inputs {
-            values: &[],
-            steps: &[],
-            walls: &[],
-            width: 0,
-        });
+        let (features, frame) = self.track.engines[0].features(&Inputs::row_of(&[], &0, &[]));
         let is_settled = self.track.step > self.model.washout();
         online.observe(
             &mut self.track.waiting,
             Lesson::new(is_settled.then_some(features), &frame, targets),
             &self.model.encoding,
         );
+        self.track.engines[0].feed(targets);
         Ok(())
     }
 
@@ -191,8 +204,13 @@ impl Session {
         let Some(online) = &self.online else { return self.model.clone() };
         let mut parts = Parts::clone(&self.model);
         let (weights, inverse) = (online.weights.clone(), Some(online.inverse.clone()));
-        parts.members[0].readout =
-            Arc::new(Readout { weights, inverse, pooling: None, ..*parts.members[0].readout });
+        parts.members[0].readout = Arc::new(Readout {
+            weights,
+            inverse,
+            pooling: None,
+            opening: None,
+            ..*parts.members[0].readout
+        });
         Model::of(parts)
     }
 
@@ -220,10 +238,12 @@ impl Session {
         for ((engine, member), &share) in
             self.track.engines.iter_mut().zip(&self.model.members).zip(&self.shares)
         {
-            if share > 0.0 {
-                let weights =
-                    self.online.as_ref().map_or(&member.readout.weights, |online| &online.weights);
-                engine.read(inputs, weights, share, &mut self.outputs);
+            if share > 0.0 || member.feeds_back() {
+                let weights = self
+                    .online
+                    .as_ref()
+                    .map_or(member.weights_at(inputs.steps[0]), |online| &online.weights);
+                engine.answer(inputs, weights, share, &mut self.outputs);
             }
         }
         &self.outputs
@@ -237,8 +257,25 @@ impl Session {
 
     /// Takes all of `window`, and answers `rows` of it, which come in order.
     pub(super) fn advance(&mut self, window: &Window, rows: &[usize]) -> Answers {
+        let mut answers = self.run(window, rows);
+        if self.model.classes().is_some() {
+            let (steps, scores) = (
+                window.chunk.steps(),
+                answers.outputs.as_slice().expect("row-major").chunks_exact(self.outputs.len()),
+            );
+            answers.decisions = scores
+                .zip(rows)
+                .map(|(scores, &row)| {
+                    self.model.head.decide(scores, steps[row] == 0, &mut self.track.verdict)
+                })
+                .collect();
+        }
+        answers
+    }
+
+    fn run(&mut self, window: &Window, rows: &[usize]) -> Answers {
         let (chunk, columns) = (&window.chunk, self.model.encoding.columns());
-        let mut answers = Answers { outputs: Array2::zeros((0, columns)), gauged: Vec::new() };
+        let mut answers = Answers { outputs: Array2::zeros((0, columns)), ..Answers::default() };
         if self.online.is_some() || window.rows < LEAST_BATCH {
             let walls = self.model.walls(chunk);
             let (all, mut wanted) = (Inputs::of(chunk, &walls), rows.iter().peekable());
@@ -251,6 +288,8 @@ impl Session {
                         .push_row(self.read(&all.from(row)).into())
                         .expect("a whole row");
                     answers.gauged.extend(self.track.gauged());
+                } else if self.model.members.iter().any(Member::feeds_back) {
+                    self.read(&all.from(row));
                 }
                 if let Some(targets) = &targets {
                     let own = Vec::from_iter(
@@ -276,7 +315,7 @@ impl Session {
     fn blend(&mut self, window: &Window, rows: &[usize], gauged: &[Gauged]) -> Array2<f64> {
         let (model, columns) = (&self.model, self.model.encoding.columns());
         if let ([engine], [member]) = (&mut self.track.engines[..], &model.members[..]) {
-            return engine.run(window, rows, &member.readout.weights, columns);
+            return member.run(&mut **engine, window, rows, columns);
         }
         let (members, width) = (model.members.len(), gauged.len() / rows.len().max(1));
         let mut shares = Vec::with_capacity(rows.len() * members);
@@ -298,7 +337,7 @@ impl Session {
             };
             let (own_rows, slots): (Vec<usize>, Vec<(usize, f64)>) =
                 rows.iter().enumerate().filter_map(share).unzip();
-            let own = engine.run(window, &own_rows, &member.readout.weights, columns);
+            let own = member.run(&mut **engine, window, &own_rows, columns);
             slots.iter().zip(own.rows()).for_each(|(&(slot, share), own)| {
                 outputs.slice_mut(s![slot, ..]).scaled_add(share, &own)
             });

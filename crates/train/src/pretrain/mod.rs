@@ -12,7 +12,7 @@ use self::part::Builder;
 use self::signal::Signal;
 use crate::encoding::Encoding;
 use crate::reservoir::Layers;
-use crate::spec::{LayerSpec, Wiring};
+use crate::spec::{LayerKind, LayerSpec, Wiring};
 use crate::transform::{History, Transform};
 use crate::{Context, Error, Reservoir, Result, Spec, Survey};
 
@@ -34,7 +34,22 @@ pub(crate) fn transform(
         history.ok_or_else(|| Error::Spec("`[history]` is for training a forecast alone".into()))
     });
     let (inputs, history) = (survey.inputs.clone(), history.transpose()?);
-    Ok(Transform { inputs, standardize: spec.standardize, per_column: spec.per_column, history })
+    let feedback = match encoding {
+        Some(Encoding::Values(_)) if spec.feedback => survey.targets.clone(),
+        None if spec.feedback => {
+            return Err(Error::Spec(
+                "`feedback` needs targets, so layers cannot learn with it alone".into(),
+            ));
+        }
+        _ => Vec::new(),
+    };
+    Ok(Transform {
+        inputs,
+        standardize: spec.standardize,
+        per_column: spec.per_column,
+        history,
+        feedback,
+    })
 }
 
 /// The bottom layers that `earlier` has in common with `spec` are taken from it.
@@ -56,9 +71,28 @@ pub(crate) fn pretrain(
     Ok(reservoir.into())
 }
 
+/// The rows that the layers of `spec` are measured on. Pools are wide, and a sample gives their scales.
+fn rows_seen(spec: &Spec) -> usize {
+    let has_pool = spec.expanded().any(|layer| matches!(layer.kind, LayerKind::Pool(_)));
+    if has_pool && spec.expanded().all(|layer| part::epochs(layer) == 0) {
+        50_000
+    } else {
+        usize::MAX
+    }
+}
+
 fn common_layers(a: &Spec, b: &Spec) -> usize {
-    let basis =
-        |spec: &Spec| (spec.seed, spec.standardize, spec.precision, spec.per_column, spec.history);
+    let basis = |spec: &Spec| {
+        (
+            spec.seed,
+            spec.standardize,
+            spec.precision,
+            spec.per_column,
+            spec.history,
+            spec.feedback,
+            rows_seen(spec),
+        )
+    };
     let once = |layer: &LayerSpec| (layer.kind, Wiring { repeat: 1, ..layer.wiring });
     a.expanded()
         .zip(b.expanded())
@@ -85,9 +119,12 @@ fn grow<T: Real>(survey: &Survey, reservoir: &mut Layers, context: &Context) -> 
             specs[built..].iter().map(|spec| part::epochs(spec) * spec.wiring.copies).sum();
         context.begin(
             "learning",
-            Some(epochs * survey.rows() * reservoir.transform.channels(None, false).len()),
+            Some(epochs * survey.rows() * reservoir.transform.channels(None).len()),
         );
-        signals.insert(0, Signal::<T>::of_inputs(survey, &reservoir.transform, context)?);
+        signals.insert(
+            0,
+            Signal::<T>::of_inputs(survey, &reservoir.transform, rows_seen(&spec), context)?,
+        );
     }
     for (layer, own) in (1..).zip(&specs) {
         context.check()?;

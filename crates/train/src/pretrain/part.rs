@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use sor_reservoir::random::{self, Stream};
 use sor_reservoir::{
     Body, Delay, Esn, Filter, Layer, Learner, Neighborhood, Part, Plasticity, Real, Schedule, Sor,
-    View, topology,
+    Statistics, View, topology,
 };
 
 use super::signal::Signal;
@@ -31,6 +31,7 @@ pub(super) fn epochs(spec: &LayerSpec) -> usize {
 
 fn body_needs_data(spec: &LayerSpec) -> bool {
     epochs(spec) > 0
+        || matches!(spec.kind, LayerKind::Pool(pool) if pool.statistics == Statistics::All)
         || matches!(spec.kind, LayerKind::Sor(sor) if sor.alpha.is_none() || sor.init == Init::Data)
 }
 
@@ -88,6 +89,9 @@ impl<T: Real> Builder<'_, T> {
         let filtered = filtered.transpose()?;
         let seen = filtered.as_ref().or(source);
         part.body = match &self.spec.kind {
+            LayerKind::Pool(spec) => Body::Pool(
+                spec.pool(inputs, seen.map_or(Ok(Vec::new()), |seen| self.thresholds(copy, seen))?),
+            ),
             LayerKind::Delay(delay) => {
                 Body::Delay(Delay { inputs, lags: delay.lags, degree: delay.degree })
             }
@@ -102,6 +106,21 @@ impl<T: Real> Builder<'_, T> {
             )?),
         };
         Ok(part)
+    }
+
+    /// For each channel, a value from the middle four fifths of its own.
+    fn thresholds(&self, copy: usize, signal: &Signal<T>) -> Result<Vec<f64>> {
+        let mut stream = self.stream(copy, "thresholds");
+        let sample = signal.sample(500, (View::Value, 0), &mut stream)?;
+        let of = |values: ndarray::ArrayView1<f64>| {
+            let drawn = *values
+                .to_vec()
+                .select_nth_unstable_by(stream.random_range(50..450), f64::total_cmp)
+                .1;
+            // Just above a value that occurs, so that rounding does not decide about that value.
+            drawn + 1e-5 * drawn.abs()
+        };
+        Ok(sample.columns().into_iter().map(of).collect())
     }
 
     fn draw_esn(&self, spec: &EsnSpec, copy: usize, inputs: usize) -> Esn {

@@ -10,11 +10,14 @@ use sor_reservoir::{Block, Isa, Layer, Network, Real, Runner, Stack, View};
 
 use sor_series::Spool;
 
+use crate::held_out::is_sampled;
 use crate::transform::{Inputs, Transform};
 use crate::windows::{Windows, shortened};
 use crate::{Context, Result, Survey};
 
 const LEARNED_AT_ONCE: usize = 1 << 18;
+/// The longest stretch of a sample.
+const STRETCH: usize = 1024;
 
 pub(super) struct Signal<T> {
     spool: Spool<T>,
@@ -23,24 +26,42 @@ pub(super) struct Signal<T> {
 }
 
 impl<T: Real> Signal<T> {
-    /// The scaled inputs. With `per_column`, each column's sequences follow the last one's.
-    pub fn of_inputs(survey: &Survey, transform: &Transform, context: &Context) -> Result<Self> {
+    /// The scaled inputs, or stretches of them that hold about `most` rows. With `per_column`, each
+    /// column's sequences follow the last one's.
+    pub fn of_inputs(
+        survey: &Survey,
+        transform: &Transform,
+        most: usize,
+        context: &Context,
+    ) -> Result<Self> {
         let mut signal = Self { spool: Spool::new(transform.width()), starts: Vec::new() };
-        for channel in transform.channels(None, false) {
-            let (before, mut carry) = (signal.rows(), transform.carry(&channel));
-            signal
-                .starts
-                .extend(survey.starts[..survey.sequences()].iter().map(|start| before + start));
+        let share = most as f64 / survey.rows() as f64;
+        let longest = if share < 1.0 { STRETCH } else { usize::MAX };
+        for channel in transform.channels(None) {
+            let mut carry = transform.carry(&channel);
             let mut windows = Windows::new(
                 survey.dataset,
                 shortened(1 << 16, 8 * transform.inputs.len()),
                 transform.lookahead(),
             );
             while let Some(window) = windows.next()? {
-                let inputs = (&Inputs::of(&window.chunk, &[]), window.rows);
+                let inputs = (&Inputs::teaching(&window.chunk, &[]), window.rows);
                 let (drive, _) =
                     transform.window::<T>(&channel, &mut carry, inputs, Vec::new, context.isa);
-                signal.spool.push(drive.as_slice().expect("row-major"))?;
+                let (mut drive, mut row) = (drive.as_slice().expect("row-major"), window.first_row);
+                for steps in window.chunk.steps()[..window.rows]
+                    .chunk_by(|_, next| *next != 0 && (share >= 1.0 || next % longest != 0))
+                {
+                    let (own, start) = (
+                        drive.split_off(..steps.len() * signal.width()).expect("whole rows"),
+                        row.saturating_sub(steps[0] % longest),
+                    );
+                    if start == 0 || is_sampled(start, share) {
+                        signal.starts.extend((start == row).then_some(signal.spool.rows));
+                        signal.spool.push(own)?;
+                    }
+                    row += steps.len();
+                }
             }
         }
         Ok(signal)

@@ -1,13 +1,13 @@
 //! Equation 7 over a window of rows, with its outputs in the targets' units.
 
 use faer::linalg::matmul::matmul;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
 use ndarray::{Array2, ArrayViewMut2};
 use rayon::prelude::*;
 use sor_reservoir::{Block, Real};
 
 use crate::running::Running;
-use crate::transform::Frame;
+use crate::transform::{Frame, Inputs};
 use crate::windows::Window;
 
 /// Rows that are picked out of a block and multiplied together.
@@ -16,7 +16,7 @@ const PICKED_AT_ONCE: usize = 128;
 /// Some readouts of the same features, each (features + 1) x outputs with the bias last.
 #[derive(Clone, Copy)]
 pub(crate) struct Weights<'a> {
-    pub each: &'a [MatRef<'a, f64>],
+    pub each: &'a [&'a Mat<f64>],
     /// Which is for each of the rows that are wanted. With none, the first is for all.
     pub choices: Option<&'a [u8]>,
 }
@@ -30,6 +30,27 @@ pub(crate) fn apply<T: Real>(
     columns: usize,
 ) -> Array2<f64> {
     let mut all = vec![0.0; rows.len() * columns];
+    if running.feeds_back() {
+        let (inputs, mut slot, mut unwanted) =
+            (Inputs::of(&window.chunk, &[]), 0, vec![0.0; columns]);
+        for row in 0..window.rows {
+            // A row that is not wanted leads up to the next that is, and takes its weights.
+            let choice = weights
+                .choices
+                .and_then(|choices| choices.get(slot).or(choices.last()))
+                .map_or(0, |&choice| usize::from(choice));
+            let is_wanted = rows.get(slot) == Some(&row);
+            running.step(&inputs.from(row));
+            running.answer(
+                &inputs.from(row),
+                weights.each[choice],
+                1.0,
+                if is_wanted { &mut all[slot * columns..][..columns] } else { &mut unwanted },
+            );
+            slot += usize::from(is_wanted);
+        }
+        return Array2::from_shape_vec((rows.len(), columns), all).expect("whole rows");
+    }
     running.run(
         window,
         |_| rows.to_vec(),
@@ -83,15 +104,16 @@ fn of_block<T: Real>(
     let (first, (features, outputs)) = (block.rows().start, weights.each[0].shape());
     let choice = |slot: usize| weights.choices.map_or(0, |choices| usize::from(choices[slot]));
     let has_states_alone = features == block.width() + 1;
-    if has_states_alone && rows.len() == block.rows().len() && weights.choices.is_none() {
+    let is_one = weights.choices.is_none_or(|all| all.iter().all(|&other| other == all[0]));
+    if has_states_alone && rows.len() == block.rows().len() && is_one {
         let out = ArrayViewMut2::from_shape((rows.len(), outputs), &mut *out).expect("whole rows");
-        block.map(weights.each[0], |_| true, out);
-    } else if has_states_alone && 2 * rows.len() >= block.rows().len() && outputs <= 10 {
+        block.map(weights.each[choice(0)].as_ref(), |_| true, out);
+    } else if has_states_alone && outputs * block.rows().len() <= 60 * rows.len() {
         let (mut chosen, mut all) =
             (vec![usize::MAX; block.rows().len()], Array2::zeros((block.rows().len(), outputs)));
         rows.iter().enumerate().for_each(|(slot, row)| chosen[row - first] = choice(slot));
         for (index, &weights) in weights.each.iter().enumerate() {
-            block.map(weights, |row| chosen[row - first] == index, all.view_mut());
+            block.map(weights.as_ref(), |row| chosen[row - first] == index, all.view_mut());
         }
         let all = all.as_slice().expect("row-major");
         out.chunks_exact_mut(outputs)

@@ -4,15 +4,16 @@ use faer::MatRef;
 use rayon::prelude::*;
 use sor_reservoir::{Block, Real};
 
-use super::Job;
 use super::apply::pick;
 use super::ridge::Design;
 use super::sample::{Bucket, Sample};
 use super::shares::Share;
 use super::sums::Sums;
-use crate::encoding::Targets;
+use super::{Fitted, Job};
+use crate::encoding::{Encoding, Known, Targets};
 use crate::held_out::is_sampled;
 use crate::running::Running;
+use crate::spec::Loss;
 use crate::split::{Folds, SKIPPED};
 use crate::transform::Frame;
 use crate::windows::{Window, Windows};
@@ -21,6 +22,8 @@ use crate::{Error, Result, Survey};
 /// The rows of a sample unless the spec says how many, and the most values that it then holds.
 const SAMPLED_ROWS: usize = 16_000;
 const SAMPLED_VALUES: usize = 1 << 25;
+/// The rows that a sample has of any class, if the data has that many.
+const LEAST_OF_CLASS: f64 = 200.0;
 
 pub(super) enum Gathered {
     Sums(Design),
@@ -42,19 +45,58 @@ struct Fitting<'a> {
     targets: Targets<'a>,
     /// The bucket of each row that is past the washout.
     buckets: Vec<u8>,
-    /// The share of each sequence's rows that is sampled, unless all are.
-    sampled: Option<&'a [f64]>,
+    sampled: &'a Sampled,
+}
+
+/// The share of the rows that is fitted.
+enum Sampled {
+    All,
+    BySequence(Vec<f64>),
+    /// A rare class keeps more than its share.
+    ByClass(Vec<f64>),
+}
+
+impl Sampled {
+    /// About `most` rows of all `channels`.
+    fn new(job: &Job, most: usize, channels: usize) -> Self {
+        let survey = &job.problem.survey;
+        if let (Encoding::Classes { names, .. }, Loss::Margin) =
+            (&job.problem.encoding, job.spec.loss)
+        {
+            let share = |class: &String| {
+                (most as f64 / survey.labelled_rows() as f64)
+                    .max(LEAST_OF_CLASS / survey.labels.counts[class].rows as f64)
+            };
+            return Self::ByClass(names.iter().map(share).collect());
+        }
+        // The rows that lack targets are drawn too, and count for nothing.
+        let most = most as f64 * survey.rows() as f64 / survey.labelled_rows() as f64;
+        let lengths = survey.lengths().map(|length| match job.fitted {
+            Fitted::Starts(steps) => length.min(steps),
+            _ => length.saturating_sub(job.washout) * channels,
+        });
+        Self::BySequence(Survey::shares(&Vec::from_iter(lengths), most as usize))
+    }
 }
 
 impl Fitting<'_> {
     /// The bucket of each row for the channel numbered `channel`, before its targets are looked at.
     fn of_channel(&self, channel: usize) -> Vec<u8> {
         let (mut buckets, survey) = (self.buckets.clone(), &self.job.problem.survey);
-        let Some(shares) = self.sampled else { return buckets };
+        if let Sampled::All = self.sampled {
+            return buckets;
+        }
         let mut sequence = survey.sequence_of(self.window.first_row);
         for (row, bucket) in (self.window.first_row..).zip(&mut buckets) {
             sequence += usize::from(survey.starts[sequence + 1] == row);
-            if !is_sampled(row + channel * survey.rows(), shares[sequence]) {
+            let share = match (self.sampled, &self.targets.known) {
+                (Sampled::ByClass(shares), Known::Codes { codes, .. }) => {
+                    shares.get(codes[row - self.window.first_row]).map_or(0.0, |share| *share)
+                }
+                (Sampled::BySequence(shares), _) => shares[sequence],
+                _ => 1.0,
+            };
+            if !is_sampled(row + channel * survey.rows(), share) {
                 *bucket = SKIPPED;
             }
         }
@@ -113,6 +155,13 @@ impl Fitting<'_> {
                     .iter()
                     .map(|own| self.targets.get(row, own.target, own.ahead)),
             );
+            let sides = Vec::from_iter(
+                targets
+                    .iter()
+                    .enumerate()
+                    .filter(|_| self.job.spec.loss == Loss::Margin)
+                    .map(|(output, &target)| frame.side(output, target)),
+            );
             frame.encode(row, &mut targets);
             if targets.iter().any(|target| target.is_finite()) {
                 let bucket = &mut sample[usize::from(buckets[row])];
@@ -122,6 +171,7 @@ impl Fitting<'_> {
                         .iter()
                         .map(|&target| if target.is_finite() { target as f32 } else { f32::NAN }),
                 );
+                bucket.sides.extend(sides);
                 bucket
                     .reaches
                     .push(frame.channel.outputs.partition_point(|own| own.ahead <= reach));
@@ -191,13 +241,7 @@ pub(super) fn gather<T: Real>(
         .map(|share| groups(share).iter().sum::<usize>() + share.outputs.len())
         .fold(1, usize::max);
     let most = job.spec.rows.or(holds_rows.then(|| SAMPLED_ROWS.min(SAMPLED_VALUES / widest)));
-    let sampled = most.map(|most| {
-        // The rows that lack targets are drawn too, and count for nothing.
-        let most = most as f64 * survey.rows() as f64 / survey.labelled_rows() as f64;
-        let lengths: Vec<usize> =
-            survey.lengths().map(|length| length.saturating_sub(job.washout) * channels).collect();
-        Survey::shares(&lengths, most as usize)
-    });
+    let sampled = most.map_or(Sampled::All, |most| Sampled::new(job, most, channels));
     let start = |share: &Share| match groups(share)[0] {
         _ if holds_rows => Growing::Sample(vec![Bucket::default(); folds.buckets]),
         width
@@ -212,15 +256,24 @@ pub(super) fn gather<T: Real>(
         ),
     };
     let mut growing: Vec<_> = shares.iter().map(|share| (start(share), share)).collect();
+    let steps =
+        job.washout..if let Fitted::Starts(steps) = job.fitted { steps } else { usize::MAX };
+    running.noise = job.reservoir.spec.noise;
     job.context.begin("fitting", Some(survey.rows()));
     Windows::new(survey.dataset, running.window_rows(), encoding.lookahead()).run(
         job.context,
         |window| {
+            let restarted = if let Fitted::Restarts(steps) = job.fitted {
+                Some(window.restarted(steps))
+            } else {
+                None
+            };
+            let window = restarted.as_ref().unwrap_or(window);
             let mut buckets = folds.assign(survey, window);
             buckets
                 .iter_mut()
                 .zip(window.chunk.steps())
-                .filter(|(_, step)| **step < job.washout)
+                .filter(|(_, step)| !steps.contains(step))
                 .for_each(|(b, _)| *b = SKIPPED);
             let fitting = Fitting {
                 job,
@@ -228,7 +281,7 @@ pub(super) fn gather<T: Real>(
                 window,
                 targets: Targets::new(encoding, &window.chunk),
                 buckets,
-                sampled: sampled.as_deref(),
+                sampled: &sampled,
             };
             let wanted = |channel: usize| {
                 (0..)
@@ -252,9 +305,12 @@ pub(super) fn gather<T: Real>(
 
     let finish = |(growing, share): (Growing, &Share)| match growing {
         Growing::Sums(buckets) => Gathered::Sums(Design::new(buckets)),
-        Growing::Sample(buckets) => {
-            Gathered::Sample(Sample::new(buckets, &groups(share), share.outputs.len()))
-        }
+        Growing::Sample(buckets) => Gathered::Sample(Sample::new(
+            buckets,
+            &groups(share),
+            share.outputs.len(),
+            job.spec.standardize,
+        )),
         Growing::Few(features, targets, buckets) => {
             let width = groups(share)[0];
             let features =

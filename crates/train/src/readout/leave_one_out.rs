@@ -46,7 +46,13 @@ pub(super) struct Solution {
     pub held_out: Mat<f64>,
 }
 
-pub(super) fn solve(features: &Rows, targets: MatRef<f64>, ridge: Option<f64>) -> Option<Solution> {
+/// The ridge is chosen on the rows that `are_judged`, and with none of those it is a small one.
+pub(super) fn solve(
+    features: &Rows,
+    targets: MatRef<f64>,
+    are_judged: &[bool],
+    ridge: Option<f64>,
+) -> Option<Solution> {
     let n = features.count;
     let (kernel, means) = centred_kernel(features);
     let trace: f64 = (0..n).map(|i| kernel[(i, i)]).sum();
@@ -66,7 +72,20 @@ pub(super) fn solve(features: &Rows, targets: MatRef<f64>, ridge: Option<f64>) -
         (duals, residuals)
     };
     let ridge = ridge.unwrap_or_else(|| {
-        choose(trace / n as f64, 6, |ridge| duals_and_residuals(ridge).1.squared_norm_l2())
+        let error = |ridge| {
+            duals_and_residuals(ridge)
+                .1
+                .row_iter()
+                .zip(are_judged)
+                .filter(|(_, is_judged)| **is_judged)
+                .map(|(row, _)| row.squared_norm_l2())
+                .sum()
+        };
+        if are_judged.contains(&true) {
+            choose(trace / n as f64, 6, error)
+        } else {
+            0.01 * trace / n as f64
+        }
     });
     let (duals, residuals) = duals_and_residuals(ridge);
     let share = |share: usize| {

@@ -18,12 +18,17 @@ use ndarray::Array2;
 use sor_eval::{Metric, Scores};
 use sor_reservoir::POOLED;
 
+use crate::encoding::Encoding;
 use crate::held_out::HeldOut;
 use crate::model::{Member, Readout};
 use crate::problem::Validate;
 use crate::spec::{Fields, Layers, Precision, ReadoutSpec};
 use crate::transform::Transform;
 use crate::{Context, Error, Problem, Reservoir, Result, Spec, Trained, Validation, limits};
+
+/// So many sequences show how sequences start, and so many rows are fitted for a washout.
+const LEAST_STARTS: usize = 20;
+const OPENING_ROWS: usize = 20_000;
 
 /// One of several readouts of the same states.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,12 +76,24 @@ enum Evidence {
     Outputs(Arc<HeldOut>, Array2<f64>),
 }
 
+/// The rows that a readout is fitted to.
+#[derive(Clone, Copy, PartialEq)]
+enum Fitted {
+    /// Those past the washout.
+    Settled,
+    /// So many at the start of each sequence.
+    Starts(usize),
+    /// All, with the layers started again after every so many.
+    Restarts(usize),
+}
+
 /// What the fits of one reservoir share.
 struct Job<'a> {
     problem: &'a Problem<'a>,
     reservoir: &'a Reservoir,
     spec: ReadoutSpec,
     washout: usize,
+    fitted: Fitted,
     validate: Validate,
     context: &'a Context,
 }
@@ -95,7 +112,7 @@ impl Job<'_> {
     fn readout(&self, variant: &Variant, ridge: Option<f64>, weights: Mat<f64>) -> Readout {
         let layers = if variant.below { Layers::All } else { Layers::Top };
         let spec = ReadoutSpec { layers, input: variant.input, ridge, ..self.spec };
-        Readout { spec, top: variant.top, weights, pooling: None, inverse: None }
+        Readout { spec, top: variant.top, weights, opening: None, pooling: None, inverse: None }
     }
 
     fn finish(&self, FittedReadout { readout, train, evidence }: FittedReadout) -> Trained {
@@ -153,7 +170,7 @@ pub(crate) fn fit(
         .try_for_each(|spec| Error::check_size("layers", reservoir.spec.depth(), spec.depth()))?;
     let washout = problem.washout(&reservoir.spec);
     let spec = ReadoutSpec { washout: Some(washout), ..reservoir.spec.readout };
-    let job = Job { problem, reservoir, spec, washout, validate, context };
+    let job = Job { problem, reservoir, spec, washout, fitted: Fitted::Settled, validate, context };
     let check = |variant: Variant| {
         check_size(problem, &reservoir.spec, &reservoir.transform, &variant).map(|()| variant)
     };
@@ -172,6 +189,41 @@ pub(crate) fn fit(
         checked.and_then(|_| fitted.next().expect("one for each variant"))
     };
     Ok(checked.into_iter().map(finish).map(|fitted| Ok(job.finish(fitted?))).collect())
+}
+
+/// The weights for the washout of `member`, unless too few rows can show them.
+pub(crate) fn fit_opening(
+    problem: &Problem,
+    member: &Member,
+    context: &Context,
+) -> Result<Option<Mat<f64>>> {
+    let (reservoir, steps, own) = (&member.reservoir, member.washout(), member.readout.spec);
+    // A machine starts as new, but a recording may start in the middle of any event.
+    let has_starts = problem.survey.sequences() >= LEAST_STARTS
+        && matches!(problem.encoding, Encoding::Values(_));
+    let rows = own.rows.or((!reservoir.spec.holds_rows()).then_some(OPENING_ROWS));
+    let variant = Variant { ridge: None, ..member.variant() };
+    let mut job = Job {
+        problem,
+        reservoir,
+        spec: ReadoutSpec { rows, ..own },
+        washout: 0,
+        fitted: Fitted::Restarts(steps),
+        validate: Validate::IfNeeded,
+        context,
+    };
+    for fitted in
+        has_starts.then_some(Fitted::Starts(steps)).into_iter().chain([Fitted::Restarts(steps)])
+    {
+        job.fitted = fitted;
+        use per_step::fit;
+        if let Ok(own) =
+            with_precision!(reservoir.spec, fit(&job, &[variant])).and_then(|mut all| all.remove(0))
+        {
+            return Ok(Some(own.readout.weights));
+        }
+    }
+    context.check().map(|()| None)
 }
 
 /// Refuses a spec that does not suit the task, or none of whose readouts is within the limits.

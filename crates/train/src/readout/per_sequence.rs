@@ -4,9 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use faer::{Mat, MatRef};
-use ndarray::Array2;
+use ndarray::{Array2, Axis, s};
 use rayon::prelude::*;
-use sor_eval::{LabelScorer, Scorer};
 use sor_reservoir::{POOLED, Real};
 use sor_series::Spool;
 
@@ -15,8 +14,9 @@ use super::pooling::{Pooler, Pooling};
 use super::ridge::Design;
 use super::sums::Sums;
 use super::{Evidence, FittedReadout, Job, Variant};
-use crate::encoding::UNLABELLED;
+use crate::encoding::{Encoding, Scaling};
 use crate::held_out::{Actual, HeldOut};
+use crate::model::Readout;
 use crate::split::{Fold, Folds, stratified};
 use crate::task::highest;
 use crate::{Error, Result, Split};
@@ -29,9 +29,12 @@ const ROWS_AT_ONCE: usize = 2048;
 struct Examples<'a> {
     job: &'a Job<'a>,
     pooling: Pooling,
-    codes: Vec<usize>,
+    /// What the outputs should be, and whether holding each one out says anything of a model.
+    targets: Mat<f64>,
+    are_judged: Vec<bool>,
     folds: Vec<u8>,
-    train: LabelScorer,
+    /// Each one's outputs from the fit to all.
+    fitted: Array2<f64>,
     /// Each one's outputs from the weights that never saw it.
     held_out: Array2<f64>,
 }
@@ -43,7 +46,7 @@ pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<FittedReadout
     let (width, is_stratified) =
         (pooler.thresholds.len() * POOLED, matches!(split, Split::Stratified { .. }));
     let are_few = is_stratified && survey.sequences() <= MOST_LEFT_OUT.min(width);
-    let (mut few, mut many, mut codes, mut sequences) =
+    let (mut few, mut many, mut wanted, mut sequences) =
         (Vec::new(), Spool::new(width), Vec::new(), Vec::new());
     let (mut spread, mut numbers) = (Spread::default(), 0..);
     job.context.begin("pooling", Some(survey.rows()));
@@ -52,21 +55,36 @@ pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<FittedReadout
         job.context,
         |window| pooler.pool(window, &job.problem.encoding, survey.dataset),
         |_, ended| {
-            for (one, number) in
-                ended.into_iter().zip(&mut numbers).filter(|(one, _)| one.code != UNLABELLED)
+            for (one, number) in ended
+                .into_iter()
+                .zip(&mut numbers)
+                .filter(|(one, _)| !one.targets.iter().any(|target| target.is_nan()))
             {
                 spread.add(&one.features);
-                codes.push(one.code);
+                wanted.extend(one.targets);
                 sequences.push(number);
                 if are_few { few.push(one.features) } else { many.push(&one.features)? }
             }
             Ok(())
         },
     )?;
-    if codes.len() < 3 {
+    let wanted = Array2::from_shape_vec((sequences.len(), job.problem.encoding.targets()), wanted)
+        .expect("whole rows");
+    let (codes, scalings): (Vec<usize>, _) = match &job.problem.encoding {
+        Encoding::Values(all) => (vec![0; sequences.len()], all.clone()),
+        _ => (
+            wanted
+                .rows()
+                .into_iter()
+                .map(|own| highest(own.to_slice().expect("row-major")))
+                .collect(),
+            vec![Scaling::new(0.0, 1.0); wanted.ncols()],
+        ),
+    };
+    if codes.len() < if are_few { 2 } else { 3 } {
         return Err(Error::data(
             survey.dataset,
-            "has fewer than three labelled sequences, which is too few to learn from",
+            "has too few sequences with a target to learn from",
         ));
     }
     let folds = if is_stratified {
@@ -77,27 +95,43 @@ pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<FittedReadout
     };
     let pooling = Pooling::new(std::mem::take(&mut pooler.thresholds), spread.finish(codes.len()));
     drop(pooler);
-    let held_out = Array2::zeros((codes.len(), job.problem.encoding.targets()));
-    let mut examples =
-        Examples { job, pooling, folds, codes, train: LabelScorer::default(), held_out };
+    // A class with one example cannot be found once that is held out.
+    let mut counts = vec![0; wanted.ncols()];
+    codes.iter().for_each(|&code| counts[code] += 1);
+    let are_judged = codes.iter().map(|&code| counts[code] > 1).collect();
+    let targets = Mat::from_fn(codes.len(), scalings.len(), |row, k| {
+        (wanted[[row, k]] - scalings[k].mean) / scalings[k].scale
+    });
+    let (fitted, held_out) = (Array2::zeros(wanted.dim()), Array2::zeros(wanted.dim()));
+    let mut examples = Examples { job, pooling, folds, targets, are_judged, fitted, held_out };
     let (ridge, weights) = if are_few {
         examples.leave_one_out(&few, variant.ridge)?
     } else {
         examples.by_folds(&many, variant.ridge)?
     };
-    let Examples { pooling, train, held_out, codes, folds, .. } = examples;
-    let mut readout = job.readout(variant, ridge, weights);
-    readout.pooling = Some(pooling);
-    let rows = sequences.iter().map(|&sequence| survey.starts[sequence]).collect();
-    let held = HeldOut {
-        rows,
-        folds,
-        actual: Actual::Classes(codes.into_iter().map(|code| (code, 1)).collect()),
+    let Examples { pooling, are_judged, folds, mut fitted, mut held_out, .. } = examples;
+    let outputs = fitted.indexed_iter_mut().chain(held_out.indexed_iter_mut());
+    outputs.for_each(|((_, k), output)| *output = scalings[k].mean + scalings[k].scale * *output);
+    let held = |slots: &[usize]| HeldOut {
+        rows: slots.iter().map(|&slot| survey.starts[sequences[slot]]).collect(),
+        folds: slots.iter().map(|&slot| folds[slot]).collect(),
+        actual: match job.problem.encoding {
+            Encoding::Values(_) => Actual::Values(wanted.select(Axis(0), slots)),
+            _ => Actual::Classes(slots.iter().map(|&slot| (codes[slot], 1)).collect()),
+        },
     };
+    let (all, readout) = (
+        Vec::from_iter(0..codes.len()),
+        Readout { pooling: Some(pooling), ..job.readout(variant, ridge, weights) },
+    );
+    let train =
+        job.problem.task.rules().judge(job.problem, &job.spec, &held(&all), fitted.view()).scores;
+    let judged = Vec::from_iter(all.into_iter().filter(|&slot| are_judged[slot]));
+    let outputs = held_out.select(Axis(0), &judged).as_standard_layout().into_owned();
     Ok(FittedReadout {
         readout,
-        train: train.overall(),
-        evidence: Evidence::Outputs(Arc::new(held), held_out),
+        train,
+        evidence: Evidence::Outputs(Arc::new(held(&judged)), outputs),
     })
 }
 
@@ -139,19 +173,12 @@ impl Spread {
 }
 
 impl Examples<'_> {
-    fn targets(&self, rows: Range<usize>) -> Mat<f64> {
-        Mat::from_fn(rows.len(), self.held_out.ncols(), |row, class| {
-            f64::from(self.codes[rows.start + row] == class)
-        })
-    }
-
-    /// Scores the `outputs` of the whole fit for the examples from `first` on.
+    /// Keeps the `outputs` of the whole fit for the examples from `first` on.
     fn add_fitted(&mut self, first: usize, outputs: MatRef<f64>) {
-        for (outputs, &code) in outputs.row_iter().zip(&self.codes[first..]) {
-            let scores: Vec<f64> = outputs.iter().copied().collect();
-            self.train.add((code, highest(&scores)), 1, false);
-            self.train.add_scores(code, &scores);
-        }
+        self.fitted
+            .slice_mut(s![first..first + outputs.nrows(), ..])
+            .indexed_iter_mut()
+            .for_each(|(at, own)| *own = outputs[at]);
     }
 
     fn leave_one_out(
@@ -163,7 +190,7 @@ impl Examples<'_> {
             self.pooling.standardize(&features[row][first..], first, out)
         };
         let rows = Rows { count: features.len(), width: features[0].len(), read: &read };
-        let solution = leave_one_out::solve(&rows, self.targets(0..rows.count).as_ref(), ridge)
+        let solution = leave_one_out::solve(&rows, self.targets.as_ref(), &self.are_judged, ridge)
             .ok_or_else(|| self.job.overflow())?;
         self.add_fitted(0, solution.fitted.as_ref());
         self.held_out.indexed_iter_mut().for_each(|(at, output)| *output = solution.held_out[at]);
@@ -216,7 +243,7 @@ impl Examples<'_> {
             let columns = self.columns(spool, 0..count)?;
             return Ok(Design::dual(
                 columns.subrows(0, width).transpose(),
-                self.targets(0..count).as_ref(),
+                self.targets.as_ref(),
                 &self.folds,
                 folds + 1,
                 isa,
@@ -226,12 +253,12 @@ impl Examples<'_> {
             (0..=folds).map(|_| Sums::new(width, self.held_out.ncols())).collect();
         for rows in spool.stretches(ROWS_AT_ONCE) {
             let (columns, targets) =
-                (self.columns(spool, rows.clone())?, self.targets(rows.clone()));
+                (self.columns(spool, rows.clone())?, self.targets.subrows(rows.start, rows.len()));
             buckets[..folds].par_iter_mut().enumerate().for_each(|(fold, sums)| {
                 let own: Vec<_> = (0..rows.len())
                     .filter(|row| usize::from(self.folds[rows.start + row]) == fold)
                     .collect();
-                sums.0.add_rows(columns.subrows(0, width).transpose(), targets.as_ref(), &own, isa);
+                sums.0.add_rows(columns.subrows(0, width).transpose(), targets, &own, isa);
             });
         }
         Ok(Design::new(buckets))

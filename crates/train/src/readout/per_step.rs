@@ -1,6 +1,5 @@
 //! Readouts with an output at every step.
 
-use faer::Mat;
 use ndarray::Array2;
 use rayon::prelude::*;
 use sor_eval::{Metric, Scorer, Scores, ValueScorer};
@@ -8,24 +7,32 @@ use sor_reservoir::Real;
 
 use super::apply::{Weights, apply};
 use super::gather::{Gathered, gather};
-use super::ridge::Solution;
+use super::ridge::{Solution, choose};
 use super::shares::{Share, join};
-use super::{Evidence, FittedReadout, Job, Variant};
+use super::{Evidence, Fitted, FittedReadout, Job, Variant};
 use crate::encoding::Encoding;
+use crate::held_out::{Actual, HeldOut};
 use crate::problem::Validate;
 use crate::running::{Running, nodes_of};
 use crate::split::Folds;
 use crate::windows::Windows;
-use crate::{Error, Result};
+use crate::{Error, Result, Split};
+
+/// The held-out rows on which a model that feeds itself is run for each ridge.
+const TRIED_ROWS: usize = 6000;
 
 pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result<FittedReadout>>> {
     let (problem, encoding) = (job.problem, &job.problem.encoding);
     let mut running = Running::<T>::new(job.reservoir, Some(encoding), job.context, |_| Vec::new());
     let (fresh, network) = (running.clone(), running.network.clone());
     // Sums give the held-out errors of one readout, and nothing else.
-    let needs_outputs = problem.task.rules().fixed_head().is_none()
-        || job.spec.average
-        || job.reservoir.spec.holds_rows();
+    let is_compared =
+        matches!(job.validate, Validate::Past(_)) || problem.task.rules().fixed_head().is_none();
+    let needs_outputs = job.fitted == Fitted::Settled
+        && (is_compared
+            || job.spec.average
+            || job.reservoir.spec.holds_rows()
+            || job.reservoir.spec.feedback);
     let validates = |variant: &Variant| {
         !matches!(job.validate, Validate::IfNeeded) || needs_outputs || variant.ridge.is_none()
     };
@@ -34,7 +41,12 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
     } else {
         job.washout
     };
-    let split = variants.iter().any(validates).then_some(&problem.split);
+    // An opening has only its ridge to choose.
+    let split = variants.iter().any(validates).then_some(if job.fitted == Fitted::Settled {
+        &problem.split
+    } else {
+        &Split::Blocked { folds: 2 }
+    });
     let folds = Folds::new(&problem.survey, split, scored_from, encoding.lookahead());
 
     // Variants that differ in their ridge alone have the same shares.
@@ -55,17 +67,31 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
     let fit = |(variant, places): (&Variant, &Vec<usize>)| {
         job.context.check()?;
         let used = if validates(variant) { &folds.folds[..] } else { &[] };
-        let solve = |&share: &usize| match &gathered[share] {
-            Gathered::Sums(design) => design.solve(variant.ridge, used, job.decades()),
-            Gathered::Sample(sample) => sample.solve(variant.ridge, used, job.spec.loss),
+        let (mut reading, own) =
+            (fresh.clone(), Vec::from_iter(places.iter().map(|&share| &shares[share])));
+        reading.groups = vec![nodes_of(&network, variant.layers())];
+        let solve = |ridge: Option<f64>| {
+            let solve = |&share: &usize| match &gathered[share] {
+                Gathered::Sums(design) => design.solve(ridge, used, job.decades()),
+                Gathered::Sample(sample) => sample.solve(ridge, used, job.spec.loss),
+            };
+            let solutions =
+                places.par_iter().map(solve).collect::<Option<_>>().ok_or_else(|| job.overflow());
+            solutions.map(|solutions| join(&network, &reading.groups[0], &own, solutions))
         };
-        let solutions: Vec<_> =
-            places.par_iter().map(solve).collect::<Option<_>>().ok_or_else(|| job.overflow())?;
-        let (nodes, own) = (
-            nodes_of(&network, variant.layers()),
-            Vec::from_iter(places.iter().map(|&share| &shares[share])),
-        );
-        let solution = join(&network, &nodes, &own, solutions);
+        let solution = solve(match (variant.ridge, &gathered[places[0]]) {
+            // One step ahead, a ridge can look best under which a run would drift or swing.
+            (None, Gathered::Sums(design)) if job.reservoir.spec.feedback && design.rows() > 1 => {
+                let held = problem.held_out(&folds)?;
+                let error = |ridge| {
+                    solve(Some(ridge))
+                        .and_then(|solution| error_unforced(job, reading.clone(), &held, &solution))
+                        .unwrap_or(f64::NAN)
+                };
+                Some(choose(design.scale(), job.decades(), error))
+            }
+            (ridge, _) => ridge,
+        })?;
         let mut readout = job.readout(variant, solution.ridge, solution.weights.clone());
         if let (Some(_), Gathered::Sums(design), Some(ridge)) =
             (job.spec.forgetting, &gathered[places[0]], solution.ridge)
@@ -73,9 +99,9 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
             readout.inverse = Some(design.inverse(ridge).ok_or_else(|| job.overflow())?);
         }
         let evidence = if needs_outputs {
-            let mut running = fresh.clone();
-            running.groups = vec![nodes];
-            held_out(job, running, &folds, &solution)?
+            let held = problem.held_out(&folds)?;
+            let outputs = held_out(job, reading.clone(), (&held, held.rows.len()), &solution)?;
+            Evidence::Outputs(held, outputs)
         } else if solution.validation.iter().any(|errors| errors.count() > 0) {
             Evidence::Scores(ValueScorer(solution.validation).overall())
         } else {
@@ -89,16 +115,30 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
     Ok(variants.par_iter().zip(&places).map(fit).collect())
 }
 
-/// The outputs for the held-out rows, each from the weights that never saw it.
+/// The error of a model that runs on its own outputs, over the first held-out rows.
+fn error_unforced<T: Real>(
+    job: &Job,
+    running: Running<T>,
+    held: &HeldOut,
+    solution: &Solution,
+) -> Result<f64> {
+    let (outputs, Actual::Values(targets)) =
+        (held_out(job, running, (held, held.rows.len().min(TRIED_ROWS)), solution)?, &held.actual)
+    else {
+        unreachable!("only numbers are fed back")
+    };
+    Ok(ValueScorer::of(outputs.view(), targets.view()).overall().get(Metric::Nmse))
+}
+
+/// The outputs for the first `count` held-out rows, each from the weights that never saw it.
 fn held_out<T: Real>(
     job: &Job,
     mut running: Running<T>,
-    folds: &Folds,
+    (held, count): (&HeldOut, usize),
     solution: &Solution,
-) -> Result<Evidence> {
+) -> Result<Array2<f64>> {
     let (problem, encoding) = (job.problem, &job.problem.encoding);
-    let held = problem.held_out(folds)?;
-    if held.rows.is_empty() {
+    if count == 0 {
         return Err(Error::data(
             problem.dataset(),
             "has too few rows with targets to validate a model on",
@@ -114,13 +154,15 @@ fn held_out<T: Real>(
             }
         }
     }
-    let (each, mut outputs) = (Vec::from_iter(weights.iter().map(Mat::as_ref)), Vec::new());
-    job.context.begin("validating", Some(problem.survey.rows()));
-    Windows::new(problem.dataset(), running.window_rows(), encoding.lookahead()).run(
-        job.context,
-        |window| {
-            let [first, end] = [0, window.rows]
-                .map(|row| held.rows.partition_point(|&other| other < window.first_row + row));
+    let (each, mut outputs) = (Vec::from_iter(&weights), Vec::new());
+    let context = if count < held.rows.len() { &job.context.silent() } else { job.context };
+    context.begin("validating", Some(problem.survey.rows()));
+    Windows::new(problem.dataset(), running.window_rows(), encoding.lookahead())
+        .until(held.rows[count - 1] + 1)
+        .run(context, |window| {
+            let [first, end] = [0, window.rows].map(|row| {
+                held.rows[..count].partition_point(|&other| other < window.first_row + row)
+            });
             let rows: Vec<usize> =
                 held.rows[first..end].iter().map(|row| row - window.first_row).collect();
             let weights = Weights { each: &each, choices: Some(&held.folds[first..end]) };
@@ -130,9 +172,6 @@ fn held_out<T: Real>(
                     .0,
             );
             Ok(())
-        },
-    )?;
-    let outputs =
-        Array2::from_shape_vec((held.rows.len(), encoding.columns()), outputs).expect("whole rows");
-    Ok(Evidence::Outputs(held, outputs))
+        })?;
+    Ok(Array2::from_shape_vec((count, encoding.columns()), outputs).expect("whole rows"))
 }

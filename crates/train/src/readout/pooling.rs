@@ -6,7 +6,7 @@ use sor_reservoir::{POOLED, Piece, Real, THRESHOLDS, random};
 use sor_series::{Cell, Chunk, Dataset, Setting};
 
 use super::Variant;
-use crate::encoding::{Encoding, Known, Targets, UNLABELLED};
+use crate::encoding::{Encoding, Targets};
 use crate::running::{Running, nodes_of};
 use crate::windows::{Window, Windows};
 use crate::{Context, Error, Reservoir, Result, Survey};
@@ -31,8 +31,8 @@ pub struct Pooling {
 pub(crate) struct Pooled {
     /// Its last row.
     pub last: Chunk,
-    /// Its class, and the label as the file has it.
-    pub code: usize,
+    /// Its numbers or an indicator of each class, which are NaN if it lacks them, and its label as the file has it.
+    pub targets: Vec<f64>,
     pub label: Option<String>,
     pub features: Vec<f32>,
 }
@@ -56,9 +56,10 @@ impl Pooling {
 pub(crate) struct Pooler<T: Real> {
     running: Running<T>,
     pub thresholds: Vec<[f64; THRESHOLDS]>,
-    /// The sequence that the last window ended in: each node's piece of it, and its label.
+    /// The sequence that the last window ended in: each node's piece of it, its targets and its label.
     open: Vec<Option<Piece>>,
-    label: Option<(usize, String)>,
+    targets: Vec<f64>,
+    label: Option<String>,
 }
 
 impl<T: Real> Pooler<T> {
@@ -72,6 +73,7 @@ impl<T: Real> Pooler<T> {
             open: vec![None; running.groups.len()],
             running,
             thresholds: Vec::new(),
+            targets: Vec::new(),
             label: None,
         }
     }
@@ -143,27 +145,43 @@ impl<T: Real> Pooler<T> {
     ) -> Result<Vec<Pooled>> {
         let (chunk, steps, mut ended) = (&window.chunk, window.chunk.steps(), Vec::new());
         let is_last = |row: usize| steps.get(row + 1).is_none_or(|&next| next == 0);
-        let Known::Codes { codes, .. } = Targets::new(encoding, chunk).known else {
-            unreachable!("sequences have labels")
-        };
-        for (row, &code) in codes[..window.rows].iter().enumerate() {
-            if let Some(own) = chunk.label(row) {
-                let (first, name) = self.label.get_or_insert_with(|| (code, own.into()));
-                if *first != code {
+        let known = Targets::new(encoding, chunk);
+        self.targets.resize(encoding.targets(), f64::NAN);
+        for row in 0..window.rows {
+            // A label that has been seen has said all that its row can.
+            let is_new = chunk.labels.is_none()
+                || chunk.label(row).is_some_and(|own| self.label.as_deref() != Some(own));
+            for (target, first) in self.targets.iter_mut().enumerate().filter(|_| is_new) {
+                let own = known.get(row, target, 0);
+                if first.is_nan() {
+                    *first = own;
+                } else if !own.is_nan() && own != *first {
                     let sequence = Cell::of(&chunk.sequence, row);
-                    let cause = format_args!(
-                        "sequence {sequence} has the labels {name:?} and {own:?}; for a label per step, ask for a detector"
-                    );
-                    return Err(Error::needs(Setting::Task, dataset, cause));
+                    return Err(match self.label.as_ref().zip(chunk.label(row)) {
+                        Some((first, own)) => Error::needs(
+                            Setting::Task,
+                            dataset,
+                            format_args!(
+                                "sequence {sequence} has the labels {first:?} and {own:?}; for a label per step, ask for a detector"
+                            ),
+                        ),
+                        None => Error::data(
+                            dataset,
+                            format_args!(
+                                "sequence {sequence} has the targets {first} and {own}, where a number per sequence is to be learned"
+                            ),
+                        ),
+                    });
                 }
             }
+            self.label = self.label.take().or_else(|| chunk.label(row).map(String::from));
             if is_last(row) {
-                let (code, label) =
-                    self.label.take().map_or((UNLABELLED, None), |(code, name)| (code, Some(name)));
+                let targets =
+                    std::mem::replace(&mut self.targets, vec![f64::NAN; encoding.targets()]);
                 ended.push(Pooled {
                     last: chunk.slice(row..row + 1),
-                    code,
-                    label,
+                    targets,
+                    label: self.label.take(),
                     features: vec![0.0; self.thresholds.len() * POOLED],
                 });
             }

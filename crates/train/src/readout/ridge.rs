@@ -76,6 +76,16 @@ impl Design {
         self.total.rows() as usize
     }
 
+    /// The mean of the diagonal of the centred sums, or 1 if the features do not vary.
+    pub fn scale(&self) -> f64 {
+        let (sums, width) = (&self.total.0.sums, self.total.features());
+        let scale = (0..width)
+            .map(|j| sums[[j, j]] - sums[[width, j]].powi(2) / self.total.rows())
+            .sum::<f64>()
+            / width as f64;
+        if scale <= 1e-200 { 1.0 } else { scale }
+    }
+
     /// The sums of those of `buckets` that have rows.
     fn filled(&self, buckets: &[usize]) -> Vec<&Sums> {
         buckets
@@ -102,13 +112,8 @@ impl Design {
                 validation,
             });
         }
-        let all = self.total.centred(&[]);
-        let width = all.gram.nrows();
-        let scale = (0..width).map(|j| all.gram[(j, j)]).sum::<f64>() / width as f64;
-        if !scale.is_finite() {
-            return None;
-        }
-        let scale = if scale > 1e-200 { scale } else { 1.0 };
+        let (all, scale) =
+            (self.total.centred(&[]), Some(self.scale()).filter(|scale| scale.is_finite())?);
         let trial = |fold: &Fold| {
             let left_out = self.filled(&fold.left_out);
             let has_rows = left_out.iter().map(|sums| sums.rows()).sum::<f64>() < all.rows;

@@ -47,6 +47,7 @@ pub(super) fn fields(fields: &Fields) -> Checked {
     limits::check_stack(fields, 1)?;
 
     let readout = &fields.readout;
+    within("noise", fields.noise, 0.0..=HUGE)?;
     within("readout.ridge", readout.ridge, 0.0..=1e30)?;
     within("readout.washout", readout.washout, 0..=1 << 40)?;
     within("readout.interval", readout.interval, 0.01..=0.999)?;
@@ -55,8 +56,16 @@ pub(super) fn fields(fields: &Fields) -> Checked {
     within("history.lags", fields.history.and_then(|history| history.lags), 1..=limits::UNKNOWNS)?;
     let conflicts = [
         (
+            fields.feedback && (fields.history.is_some() || readout.opening),
+            "`feedback` cannot be used with `[history]` or `readout.opening`",
+        ),
+        (
+            readout.forgetting.is_some() && readout.opening,
+            "`readout.forgetting` cannot be used with `opening`",
+        ),
+        (
             fields.holds_rows() && (readout.average || readout.forgetting.is_some()),
-            "`readout.average` and `forgetting` need the squared loss, and no `[history]`",
+            "`readout.average` and `forgetting` need the squared loss, and no `[history]` or `readout.standardize`",
         ),
         (
             fields.history.is_some() && (readout.relative || !fields.standardize),
@@ -99,6 +108,11 @@ fn layer(LayerSpec { kind, wiring }: &LayerSpec, below: usize) -> Checked {
     match kind {
         LayerKind::Esn(spec) => esn(spec),
         LayerKind::Sor(spec) => sor(spec),
+        LayerKind::Pool(pool) => {
+            within("span", pool.span, 1.0..=HUGE)?;
+            within("spans", pool.spans, 1..=16)?;
+            within("ratio", pool.ratio, 1.0..=1e3)
+        }
         LayerKind::Delay(delay) => {
             within("lags", delay.lags, 1..=limits::REACH)?;
             within("degree", delay.degree, 1..=8)

@@ -1,7 +1,7 @@
 //! The settings of one `[[layer]]` table.
 
 use serde::{Deserialize, Serialize};
-use sor_reservoir::{Activation, Delay, View};
+use sor_reservoir::{Activation, Delay, Statistics, View};
 
 use super::parse;
 
@@ -27,6 +27,8 @@ pub enum LayerKind {
     Sor(SorSpec),
     /// A delay line.
     Delay(DelaySpec),
+    /// Running statistics.
+    Pool(PoolSpec),
 }
 
 /// How a layer is placed in the stack.
@@ -293,6 +295,36 @@ impl Default for DelaySpec {
     }
 }
 
+/// Running statistics of each channel.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PoolSpec {
+    /// The steps over which the quickest fade.
+    pub span: f64,
+    /// How many spans there are.
+    pub spans: usize,
+    /// Each span over the one before.
+    pub ratio: f64,
+    /// Which are kept.
+    pub statistics: Statistics,
+}
+
+impl Default for PoolSpec {
+    fn default() -> Self {
+        Self { span: 16.0, spans: 3, ratio: 4.0, statistics: Statistics::All }
+    }
+}
+
+impl PoolSpec {
+    /// The pool of so many `inputs`, with these `thresholds` if it has any.
+    pub fn pool(&self, inputs: usize, thresholds: Vec<f64>) -> sor_reservoir::Pool {
+        let spans = std::iter::successors(Some(self.span), |span| Some(span * self.ratio))
+            .take(self.spans)
+            .collect();
+        sor_reservoir::Pool { inputs, spans, statistics: self.statistics, thresholds }
+    }
+}
+
 impl LayerSpec {
     /// A layer of `kind` with the default wiring.
     pub fn new(kind: LayerKind) -> Self {
@@ -303,6 +335,9 @@ impl LayerSpec {
     pub(crate) fn width_of(&self, copy: usize, source: usize) -> usize {
         match self.kind {
             LayerKind::Esn(EsnSpec { units, .. }) | LayerKind::Sor(SorSpec { units, .. }) => units,
+            LayerKind::Pool(pool) => {
+                pool.statistics.width(self.wiring.view_of(copy).width(source), pool.spans)
+            }
             LayerKind::Delay(DelaySpec { lags, degree }) => {
                 Delay { inputs: self.wiring.view_of(copy).width(source), lags, degree }.width()
             }
@@ -317,7 +352,7 @@ impl LayerSpec {
                 sor.lattice_columns = Some(sor.lattice_columns());
                 sor.width_start = Some(sor.width_start());
             }
-            LayerKind::Delay(_) => {}
+            LayerKind::Delay(_) | LayerKind::Pool(_) => {}
         }
     }
 }
@@ -333,10 +368,11 @@ impl TryFrom<toml::Table> for LayerSpec {
             Some("esn") => LayerKind::Esn(parse(own.into())?),
             Some("sor") => LayerKind::Sor(parse(own.into())?),
             Some("delay") => LayerKind::Delay(parse(own.into())?),
+            Some("pool") => LayerKind::Pool(parse(own.into())?),
             _ => {
                 let found = kind.map_or("missing".into(), |kind| kind.to_string());
                 return Err(format!(
-                    "`kind` is {found}, and must be \"esn\", \"sor\" or \"delay\""
+                    "`kind` is {found}, and must be \"esn\", \"sor\", \"delay\" or \"pool\""
                 ));
             }
         };

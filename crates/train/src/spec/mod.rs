@@ -10,10 +10,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use self::layer::{
-    DelaySpec, EsnLearning, EsnSpec, Init, LayerKind, LayerSpec, SorLearning, SorSpec, Topology,
-    ViewSpec, Wiring,
+    DelaySpec, EsnLearning, EsnSpec, Init, LayerKind, LayerSpec, PoolSpec, SorLearning, SorSpec,
+    Topology, ViewSpec, Wiring,
 };
 use crate::{Error, Result};
+pub use sor_reservoir::{Activation, Statistics};
 
 /// Valid settings. It is read from TOML, and gives its fields through [`Fields`].
 #[derive(Clone, Debug, Deserialize)]
@@ -48,6 +49,10 @@ pub struct Fields {
     pub precision: Precision,
     /// For forecasts: one model of a single channel, which learns from each column and runs on each.
     pub per_column: bool,
+    /// Whether the layers also read the model's last outputs, for which the targets stand in while it is fitted.
+    pub feedback: bool,
+    /// The deviation of the noise that is added to the scaled inputs while the readout is fitted.
+    pub noise: f64,
     /// For forecasts: the `[history]` table, which has each series scaled by its own past.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<HistorySpec>,
@@ -66,6 +71,8 @@ impl Default for Fields {
             standardize: true,
             precision,
             per_column: false,
+            feedback: false,
+            noise: 0.0,
             history: None,
             layers,
             readout,
@@ -117,6 +124,9 @@ pub enum Loss {
     Squared,
     /// The absolute error, so that it gives the median one and minds no outliers.
     Absolute,
+    /// The squared error, but an output that is past a target on its bound has none. Labels lie on
+    /// their bounds, and so do numbers that are capped.
+    Margin,
 }
 
 /// The float type of the states. Sums and solves are always `f64`.
@@ -146,6 +156,10 @@ pub struct ReadoutSpec {
     pub ridge: Option<f64>,
     /// What the fit makes small.
     pub loss: Loss,
+    /// Whether its features are standardized, so that the ridge treats large and small ones alike.
+    pub standardize: bool,
+    /// Whether the washout is answered by a second readout, which is fitted to the first steps of runs.
+    pub opening: bool,
     /// The most rows that are fitted. They are drawn evenly from the sequences.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rows: Option<usize>,
@@ -172,6 +186,8 @@ impl Default for ReadoutSpec {
             ridge,
             loss,
             rows,
+            standardize: false,
+            opening: false,
             average: false,
             relative: false,
             interval: 0.9,
@@ -223,7 +239,7 @@ impl Fields {
 
     /// Whether the readout is fitted on a sample of the rows that is held in memory, and not on sums.
     pub(crate) fn holds_rows(&self) -> bool {
-        self.history.is_some() || self.readout.loss != Loss::Squared
+        self.history.is_some() || self.readout.loss != Loss::Squared || self.readout.standardize
     }
 
     /// The top layer of each readout that it asks for: one, or with `layers = "each"` every layer.

@@ -16,6 +16,13 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Its range, with this `share` of it added on each side.
+    #[inline]
+    pub fn widened(&self, share: f64) -> [f64; 2] {
+        let more = share * (self.greatest - self.least).abs();
+        [self.least.min(self.greatest) - more, self.greatest + more]
+    }
+
     /// What to divide by. A constant column, whose deviation is rounding, is not scaled up.
     pub fn scale(&self) -> f64 {
         if self.deviation > 1e-13 * self.mean.abs() { self.deviation } else { 1.0 }

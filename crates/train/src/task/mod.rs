@@ -5,7 +5,10 @@ mod detect;
 mod forecast;
 mod labels;
 mod regress;
+mod regress_sequences;
 mod sizes;
+mod unrelated;
+mod whole;
 
 use std::fmt;
 
@@ -14,7 +17,10 @@ use serde::{Deserialize, Serialize};
 use sor_eval::{Metric, Scores};
 use sor_series::{Columns, Dataset, Reading};
 
+pub use self::detect::Detecting;
 pub use self::forecast::{Forecasting, Intervals};
+pub(crate) use self::labels::Verdict;
+pub use self::labels::{Alarm, Calibration, Decider};
 use crate::encoding::Encoding;
 use crate::held_out::HeldOut;
 use crate::spec::{Fields, ReadoutSpec};
@@ -28,7 +34,10 @@ pub enum Task {
     /// Numbers per step.
     Regress,
     /// A label per step.
-    Detect,
+    Detect(Detecting),
+    /// Numbers per sequence.
+    #[serde(rename = "regress per sequence")]
+    RegressSequences,
     /// A label per sequence.
     Classify,
     /// The targets' next values.
@@ -39,10 +48,16 @@ impl Task {
     pub(crate) fn rules(&self) -> &dyn Rules {
         match self {
             Self::Regress => &regress::Regress,
-            Self::Detect => &detect::Detect,
+            Self::Detect(detecting) => detecting,
+            Self::RegressSequences => &regress_sequences::RegressSequences,
             Self::Classify => &classify::Classify,
             Self::Forecast(forecasting) => forecasting,
         }
+    }
+
+    /// A detector, with its background and its thresholds left to the data.
+    pub fn detect() -> Self {
+        Self::Detect(Detecting::default())
     }
 
     /// A forecast of `horizon` steps.
@@ -90,11 +105,8 @@ pub(crate) trait Rules: Sync {
 
     fn candidates(&self, problem: &Problem) -> Result<Vec<Candidate>>;
 
-    /// See [`Problem::tuning_start`].
-    fn tuning_start(&self, problem: &Problem) -> Result<toml::Table> {
-        Ok(sizes::Sizes::of(problem).one_esn())
-    }
-
+    /// About how many independent examples the held-out loss rests on.
+    fn draws(&self, problem: &Problem) -> f64;
     /// See [`Problem::margin`].
     fn margin(&self, _: &Problem, least: f64) -> f64 {
         0.015 * least
@@ -116,7 +128,7 @@ pub(crate) trait Rules: Sync {
     fn baselines(&self, problem: &Problem, held: Option<&HeldOut>) -> Vec<Baseline>;
 
     /// See [`Trained::weighted_errors`](crate::Trained::weighted_errors).
-    fn weighted_errors(&self, _: &HeldOut, _: ArrayView2<f64>) -> Option<Vec<f32>> {
+    fn weighted_errors(&self, _: &Head, _: &HeldOut, _: ArrayView2<f64>) -> Option<WeightedErrors> {
         None
     }
 
@@ -125,6 +137,15 @@ pub(crate) trait Rules: Sync {
 
     /// The columns of a predictions file.
     fn columns(&self, predictions: &Predictions, dataset: &Dataset) -> Result<Columns>;
+}
+
+/// Held-out errors, each times its weight in the loss.
+#[derive(Debug)]
+pub struct WeightedErrors {
+    /// The errors.
+    pub errors: Vec<f32>,
+    /// Whether the loss sums their squares, and not their sizes.
+    pub are_squared: bool,
 }
 
 /// A named spec.
@@ -153,7 +174,9 @@ impl Candidate {
 pub enum Head {
     /// Numbers stand as they are, and of classes the one with the highest score is taken.
     Plain,
-    /// Class 0 is taken, unless another's score passes its own threshold.
+    /// Classes get probabilities, and are decided by those.
+    Labels(Decider),
+    /// Class 0 is taken, unless another's score passes its own threshold. Version 0.2 fitted these.
     Thresholds(Vec<f64>),
     /// Forecasts get intervals and quantiles.
     Intervals(Intervals),
@@ -171,9 +194,25 @@ pub(crate) fn highest(scores: &[f64]) -> usize {
 }
 
 impl Head {
-    /// The class that `scores` point to.
-    pub(crate) fn decide(&self, scores: &[f64]) -> usize {
+    /// Whether class 0 is a background, whose runs are no events.
+    pub fn has_background(&self) -> bool {
+        matches!(self, Self::Thresholds(_) | Self::Labels(Decider { thresholds: Some(_), .. }))
+    }
+
+    pub(crate) fn calibration(&self) -> Option<&Calibration> {
+        if let Self::Labels(own) = self { Some(&own.calibration) } else { None }
+    }
+
+    /// What it knows of a series before any row.
+    pub(crate) fn verdict(&self) -> Verdict {
+        Verdict::new(self.calibration().map_or(0, |own| own.gains.len()))
+    }
+
+    /// Takes the `scores` of a series' next row, and gives its class.
+    #[inline]
+    pub(crate) fn decide(&self, scores: &[f64], is_first: bool, verdict: &mut Verdict) -> usize {
         match self {
+            Self::Labels(own) => own.decide(scores, is_first, verdict),
             Self::Plain | Self::Intervals(_) => highest(scores),
             Self::Thresholds(thresholds) => {
                 let margin =
@@ -198,6 +237,14 @@ fn check_no_forecast(spec: &Spec) -> Result<()> {
     keys.iter()
         .find(|(is_set, _)| *is_set)
         .map_or(Ok(()), |(_, key)| Err(Error::Spec(format!("`{key}` is for forecasts alone"))))
+}
+
+fn check_no_feedback(spec: &Spec) -> Result<()> {
+    if spec.feedback {
+        Err(Error::Spec("`feedback` is for models that give numbers at every step".into()))
+    } else {
+        Ok(())
+    }
 }
 
 /// Refuses data that names no target.

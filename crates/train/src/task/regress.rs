@@ -1,17 +1,52 @@
 //! Numbers at every step.
 
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 use sor_eval::{Metric, Scorer, Scores, ValueScorer};
 use sor_series::{Columns, Dataset, Reading, Targets, Wild};
 
-use super::sizes::{Sizes, stack};
-use super::{Candidate, Head, Judged, Rules, check_no_forecast, check_target};
+use super::sizes::{Sizes, opening, stack};
+use super::{
+    Candidate, Head, Judged, Rules, WeightedErrors, check_no_forecast, check_target, unrelated,
+};
 use crate::encoding::{Encoding, Scaling};
 use crate::held_out::{Actual, HeldOut};
 use crate::spec::ReadoutSpec;
 use crate::{Baseline, Predictions, Problem, Result, Spec, Split, Survey};
 
+/// A target rests on a bound if this share of its values lie there.
+const RESTING: f64 = 0.02;
+
 pub(super) struct Regress;
+
+fn scaling(survey: &Survey, target: usize) -> Scaling {
+    let (seen, values) = (survey.targets[target], || {
+        survey.dataset.head().into_iter().flat_map(move |head| head.targets.column(target))
+    });
+    let least = (RESTING * values().filter(|value| !value.is_nan()).count() as f64).max(5.0);
+    let bound = |end: f64, none: f64| {
+        if values().filter(|&&value| value == end).count() as f64 >= least { end } else { none }
+    };
+    Scaling {
+        mean: seen.mean,
+        scale: seen.scale(),
+        bounds: [bound(seen.least, f64::NEG_INFINITY), bound(seen.greatest, f64::INFINITY)],
+    }
+}
+
+pub(super) fn naive(name: &str, nrmse: f64) -> Baseline {
+    Baseline {
+        name: name.into(),
+        scores: Scores(vec![(Metric::Nrmse, nrmse), (Metric::Nmse, nrmse * nrmse)]),
+        loss: nrmse,
+    }
+}
+
+fn targets(held: &HeldOut) -> &Array2<f64> {
+    match &held.actual {
+        Actual::Values(targets) => targets,
+        Actual::Classes(_) | Actual::Future(_) => unreachable!("held out by this task's encoding"),
+    }
+}
 
 impl Rules for Regress {
     fn name(&self) -> &'static str {
@@ -33,12 +68,20 @@ impl Rules for Regress {
     fn encoding(&self, survey: &Survey) -> Result<Encoding> {
         check_target(survey)?;
         Ok(Encoding::Values(
-            survey.targets.iter().map(|t| Scaling { mean: t.mean, scale: t.scale() }).collect(),
+            (0..survey.targets.len()).map(|target| scaling(survey, target)).collect(),
         ))
     }
 
+    /// A slow target can be guessed between stretches that were fitted, so it is validated on later times.
     fn split(&self, survey: &Survey) -> Split {
-        Split::by_examples(survey)
+        match Split::by_examples(survey) {
+            Split::Blocked { .. }
+                if survey.sequences() == 1 && unrelated::nrmse(survey).is_some() =>
+            {
+                Split::ByTime { folds: 2 }
+            }
+            other => other,
+        }
     }
 
     fn check(&self, spec: &Spec) -> Result<()> {
@@ -47,12 +90,30 @@ impl Rules for Regress {
 
     fn candidates(&self, problem: &Problem) -> Result<Vec<Candidate>> {
         let sizes = Sizes::of(problem);
-        Candidate::all([
-            ("linear", 0, stack(vec![sizes.delay(20)])),
+        let mut all = vec![
+            ("linear", 0, stack(vec![sizes.delay(40)])),
             ("faint esn", 1, stack(vec![sizes.faint()])),
             ("esn", 1, stack(vec![sizes.delay(10), sizes.bank()])),
+            ("slow esn", 1, sizes.slow()),
             ("sor", 1, stack(sizes.self_organized())),
-        ])
+        ];
+        let (survey, outputs) = (&problem.survey, problem.encoding.targets());
+        // Only many sequences can show what a sequence's age means.
+        all.extend(
+            (survey.sequences() >= 10 && sizes.inputs <= 200)
+                .then(|| ("slow averages", 1, sizes.wear())),
+        );
+        let is_whole = survey.coverage[1].iter().all(|&count| 10 * count >= 9 * sizes.rows);
+        all.extend(
+            (is_whole && outputs <= 8 && sizes.inputs <= 50)
+                .then(|| ("feedback", 1, sizes.narx(outputs))),
+        );
+        all.iter_mut().for_each(|(.., fields)| opening(fields));
+        Candidate::all(all)
+    }
+
+    fn draws(&self, problem: &Problem) -> f64 {
+        unrelated::independent_values(&problem.survey).into_iter().sum()
     }
 
     fn fixed_head(&self) -> Option<Head> {
@@ -66,22 +127,36 @@ impl Rules for Regress {
         held: &HeldOut,
         outputs: ArrayView2<f64>,
     ) -> Judged {
-        let Actual::Values(targets) = &held.actual else {
-            unreachable!("held out by this task's encoding")
-        };
-        let mut scorer = ValueScorer::new(targets.ncols());
-        for ((errors, outputs), targets) in
-            scorer.0.iter_mut().zip(outputs.columns()).zip(targets.columns())
-        {
-            errors.extend(outputs.iter().copied().zip(targets.iter().copied()));
-        }
-        let scores = scorer.overall();
+        let scores = ValueScorer::of(outputs, targets(held).view()).overall();
         Judged { head: Head::Plain, loss: scores.get(Metric::Nrmse), scores }
     }
 
-    fn baselines(&self, _: &Problem, _: Option<&HeldOut>) -> Vec<Baseline> {
-        let scores = Scores(vec![(Metric::Nrmse, 1.0), (Metric::Nmse, 1.0)]);
-        vec![Baseline { name: "naive (the mean)".into(), scores, loss: 1.0 }]
+    fn baselines(&self, problem: &Problem, _: Option<&HeldOut>) -> Vec<Baseline> {
+        let lucky = unrelated::nrmse(&problem.survey)
+            .map(|nrmse| naive("an unrelated series, with luck", nrmse));
+        [naive("naive (the mean)", 1.0)].into_iter().chain(lucky).collect()
+    }
+
+    fn weighted_errors(
+        &self,
+        _: &Head,
+        held: &HeldOut,
+        outputs: ArrayView2<f64>,
+    ) -> Option<WeightedErrors> {
+        let mut errors = Vec::with_capacity(outputs.len());
+        for (outputs, targets) in outputs.columns().into_iter().zip(targets(held).columns()) {
+            let mut spread = sor_eval::Errors::default();
+            spread.extend(targets.iter().map(|&target| (target, target)));
+            let gain = (spread.variance() * spread.count() as f64).sqrt().recip();
+            errors.extend(
+                outputs
+                    .iter()
+                    .zip(targets)
+                    .map(|(output, target)| ((output - target) * gain) as f32)
+                    .map(|error| if error.is_finite() { error } else { 0.0 }),
+            );
+        }
+        Some(WeightedErrors { errors, are_squared: true })
     }
 
     fn accepts(&self, encoding: &Encoding, head: &Head) -> bool {

@@ -1,11 +1,21 @@
 //! The layers that the tasks' default candidates are built of. Their sizes follow the data's;
 //! nothing else about them does.
 
+use sor_reservoir::Delay;
+
 use crate::Problem;
-use crate::spec::{DelaySpec, EsnSpec, Fields, LayerKind, LayerSpec, SorSpec, Wiring};
+use crate::spec::{
+    DelaySpec, EsnSpec, Fields, LayerKind, LayerSpec, Layers, Loss, PoolSpec, Precision,
+    ReadoutSpec, SorSpec, Statistics, Topology, ViewSpec, Wiring,
+};
 
 pub(super) fn stack(layers: Vec<LayerSpec>) -> Fields {
     Fields { layers, ..Fields::default() }
+}
+
+/// Has a model answer its washout too, unless it starts from its own outputs.
+pub(super) fn opening(fields: &mut Fields) {
+    fields.readout.opening = !fields.feedback;
 }
 
 pub(super) fn on_input(kind: LayerKind, copies: usize) -> LayerSpec {
@@ -113,14 +123,97 @@ impl Sizes {
         }
     }
 
-    /// One reservoir, whose other settings are to be searched.
-    pub fn one_esn(self) -> toml::Table {
-        let units = (self.labelled / 10).clamp(20, 300) as i64;
-        toml::toml! {
-            [[layer]]
-            kind = "esn"
-            units = units
-            connectivity = 0.1
+    /// Running statistics of a bank of tiny reservoirs, which tell what a signal has lately been like.
+    /// If they are `relative`, each unit is first set against its own long past, in which recordings differ.
+    pub fn pools(self, relative: bool) -> Fields {
+        let esn = EsnSpec {
+            units: 8,
+            leak: 1.0,
+            leak_spread: 4.0,
+            input_scaling: self.scaling(4.0),
+            input_spread: 20.0,
+            bias_scaling: Some(0.6),
+            topology: Topology::Orthogonal,
+            ..EsnSpec::default()
+        };
+        let octaves = (self.labelled / 10_000).clamp(1, 4);
+        let wiring = Wiring {
+            copies: 3 * octaves,
+            octaves,
+            view: ViewSpec::Mixed,
+            squash: true,
+            ..Wiring::default()
+        };
+        let pool = |span, spans, statistics| {
+            LayerSpec::new(LayerKind::Pool(PoolSpec { span, spans, ratio: 5.0, statistics }))
+        };
+        let mut layers = vec![LayerSpec { kind: LayerKind::Esn(esn), wiring }];
+        layers.extend(relative.then(|| pool(2000.0, 1, Statistics::Scaled)));
+        layers.push(pool(8.0, if relative { 2 } else { 3 }, Statistics::All));
+        // On standardized features one ridge suits all data, and choosing it did no better.
+        let rows = self.labelled.clamp(10, 40_000);
+        let read = if relative { Layers::Top } else { Layers::All };
+        Fields {
+            readout: ReadoutSpec {
+                layers: read,
+                loss: Loss::Margin,
+                standardize: true,
+                rows: Some(rows),
+                ridge: Some(tidy(0.01 * rows as f64)),
+                ..ReadoutSpec::default()
+            },
+            ..stack(layers)
         }
+    }
+
+    /// Units with no memory over slow averages and their drift since the start, as in a machine that wears.
+    pub fn wear(self) -> Fields {
+        let pool = PoolSpec { span: 5.0, spans: 2, ratio: 4.0, statistics: Statistics::Trend };
+        let units = (self.labelled / 20).clamp(30, 600);
+        let esn = EsnSpec {
+            leak: 1.0,
+            spectral_radius: 0.0,
+            connectivity: 0.001,
+            ..self.sparse(units, 0.5, 1.2)
+        };
+        let top = LayerSpec {
+            kind: LayerKind::Esn(esn),
+            wiring: Wiring { squash: true, ..Wiring::default() },
+        };
+        // Its averages are sound from the first row.
+        let readout = ReadoutSpec {
+            layers: Layers::Top,
+            input: false,
+            washout: Some(0),
+            loss: Loss::Margin,
+            rows: Some(30_000),
+            ..ReadoutSpec::default()
+        };
+        Fields { readout, ..stack(vec![LayerSpec::new(LayerKind::Pool(pool)), top]) }
+    }
+
+    /// Slow reservoirs, as for levels and temperatures. One's error varies much with its draw, so several are averaged.
+    pub fn slow(self) -> Fields {
+        let esn =
+            EsnSpec { leak: 0.1, ..self.sparse((self.labelled / 20).clamp(20, 50), 0.5, 0.5) };
+        let copies = (80_000 / self.rows).clamp(2, 8);
+        Fields {
+            readout: ReadoutSpec { average: true, ..ReadoutSpec::default() },
+            ..stack(vec![on_input(LayerKind::Esn(esn), copies)])
+        }
+    }
+
+    /// The recent inputs and the model's own recent `outputs`, with their products where those are few.
+    pub fn narx(self, outputs: usize) -> Fields {
+        let degree = (1..=3)
+            .rfind(|&degree| {
+                Delay { inputs: self.inputs + outputs, lags: 1, degree }.width()
+                    <= (self.labelled / 200).min(20)
+            })
+            .unwrap_or(1);
+        let layers = [(1, degree), (8, 1)]
+            .map(|(lags, degree)| LayerSpec::new(LayerKind::Delay(DelaySpec { lags, degree })));
+        let readout = ReadoutSpec { layers: Layers::Top, input: false, ..ReadoutSpec::default() };
+        Fields { feedback: true, precision: Precision::F64, readout, ..stack(layers.into()) }
     }
 }

@@ -76,6 +76,11 @@ impl<'a> Frame<'a> {
     #[inline]
     pub fn decode(&self, row: usize, outputs: &mut [f64]) {
         let each = outputs.iter_mut().zip(&self.channel.scalings);
+        if self.channel.clips {
+            return each.for_each(|(output, own)| {
+                *output = (own.mean + own.scale * *output).max(own.bounds[0]).min(own.bounds[1])
+            });
+        }
         if !self.moves {
             return each.for_each(|(output, own)| *output = own.mean + own.scale * *output);
         }
@@ -112,6 +117,12 @@ impl<'a> Frame<'a> {
         let level = self.levels.get(slot * self.channel.outputs.len() + output).unwrap_or(&0.0);
         (warp(target, self.knee) - own.mean - level)
             / (own.scale * self.gains.get(slot).unwrap_or(&1.0))
+    }
+
+    /// 1 if `target` lies on the upper bound of `output`, −1 if on the lower, and otherwise 0.
+    pub fn side(&self, output: usize, target: f64) -> f32 {
+        let [low, high] = self.channel.scalings[output].bounds;
+        f32::from(target >= high) - f32::from(target <= low)
     }
 
     /// The mean and the scale of `output`.

@@ -17,6 +17,7 @@ pub use self::history::History;
 pub(crate) use self::history::deviation_within;
 use self::memory::Memory;
 use crate::encoding::{Encoding, Output, Scaling, is_in_sequence};
+use crate::spec::{Loss, ReadoutSpec};
 use crate::survey::Summary;
 
 /// Scaled inputs are held to this, so that their squares fit in an `f32`.
@@ -34,6 +35,8 @@ pub struct Transform {
     pub per_column: bool,
     /// If set, each series is scaled by its own past instead, and the readout also reads that past.
     pub history: Option<History>,
+    /// Each target in the training data, if the layers also see the last outputs.
+    pub feedback: Vec<Summary>,
 }
 
 /// One run of the layers: the inputs that it reads, and the outputs that it gives.
@@ -43,6 +46,8 @@ pub(crate) struct Channel {
     pub targets: Range<usize>,
     pub outputs: Vec<Output>,
     scalings: Vec<Scaling>,
+    /// Whether its outputs are held to their bounds.
+    clips: bool,
     /// Where outputs are changes: for each, the place among `columns` of the input that it adds to.
     anchors: Option<Vec<usize>>,
 }
@@ -50,6 +55,7 @@ pub(crate) struct Channel {
 /// What a transform remembers of one channel's sequence.
 #[derive(Clone, Debug)]
 pub(crate) enum Carry {
+    /// The last known inputs, and then what is fed back.
     Last(Vec<f64>),
     Past(Box<Memory>),
 }
@@ -61,19 +67,33 @@ pub(crate) struct Inputs<'a> {
     /// Each row's time on the wall clock, where the transform needs it.
     pub walls: &'a [f64],
     pub width: usize,
+    /// The targets, where they are fed back in place of the outputs.
+    pub targets: &'a [f64],
 }
 
 impl<'a> Inputs<'a> {
     pub fn of(chunk: &'a Chunk, walls: &'a [f64]) -> Self {
         let values = chunk.inputs.as_slice().expect("row-major");
-        Self { values, steps: chunk.steps(), walls, width: chunk.inputs.ncols() }
+        Self { values, steps: chunk.steps(), walls, width: chunk.inputs.ncols(), targets: &[] }
+    }
+
+    /// With the targets, if the rows have any.
+    pub fn teaching(chunk: &'a Chunk, walls: &'a [f64]) -> Self {
+        Self { targets: chunk.targets.as_slice().expect("row-major"), ..Self::of(chunk, walls) }
+    }
+
+    /// One row, at `step` of its sequence.
+    #[inline]
+    pub fn row_of(values: &'a [f64], step: &'a usize, walls: &'a [f64]) -> Self {
+        Self { values, steps: std::slice::from_ref(step), walls, width: values.len(), targets: &[] }
     }
 
     /// The rows from `row` on.
     pub fn from(&self, row: usize) -> Self {
         let (values, walls) =
             (&self.values[row * self.width..], self.walls.get(row..).unwrap_or_default());
-        Self { values, steps: &self.steps[row..], walls, width: self.width }
+        let targets = &self.targets[row * (self.targets.len() / self.steps.len())..];
+        Self { values, steps: &self.steps[row..], walls, width: self.width, targets }
     }
 
     #[inline]
@@ -112,7 +132,7 @@ impl Transform {
         match (&self.history, self.per_column) {
             (Some(history), _) => history.drive_width(),
             (None, true) => 1,
-            (None, false) => self.inputs.len(),
+            (None, false) => self.inputs.len() + self.feedback.len(),
         }
     }
 
@@ -121,31 +141,34 @@ impl Transform {
         self.history.as_ref().map_or(Vec::new(), |history| history.widths(outputs).into())
     }
 
-    /// The runs that give the outputs of `encoding`, or with none a run for all that it reads.
-    pub(crate) fn channels(&self, encoding: Option<&Encoding>, relative: bool) -> Vec<Channel> {
+    /// The runs that give the outputs of an encoding and a readout, or with none a run for all that it reads.
+    pub(crate) fn channels(&self, outputs: Option<(&Encoding, &ReadoutSpec)>) -> Vec<Channel> {
+        let (encoding, readout) = outputs.unzip();
+        let relative = readout.is_some_and(|own| own.relative);
+        let clips = matches!(outputs, Some((Encoding::Values(_), own)) if own.loss == Loss::Margin);
         let channel = |columns: Range<usize>, targets: Range<usize>| {
             let outputs = encoding.map_or(Vec::new(), |encoding| encoding.outputs(targets.clone()));
             let (plain, each) =
-                (Scaling { mean: 0.0, scale: 1.0 }, outputs.iter().map(|output| output.target));
+                (Scaling::new(0.0, 1.0), outputs.iter().map(|output| output.target));
             let (scalings, anchors) = match encoding {
                 Some(Encoding::Values(all)) => (each.map(|target| all[target]).collect(), None),
                 Some(Encoding::Future { inputs, .. }) if self.history.is_none() => {
                     let own = each.map(|target| inputs[target]);
                     let mean = |input: usize| if relative { 0.0 } else { self.inputs[input].mean };
-                    let scalings = own.clone().map(|input| Scaling {
-                        mean: mean(input),
-                        scale: self.inputs[input].scale(),
-                    });
+                    let scalings = own
+                        .clone()
+                        .map(|input| Scaling::new(mean(input), self.inputs[input].scale()));
                     (
                         scalings.collect(),
                         relative.then(|| own.map(|input| input - columns.start).collect()),
                     )
                 }
-                Some(Encoding::Classes { .. } | Encoding::Future { .. }) | None => {
-                    (vec![plain; outputs.len()], None)
+                Some(Encoding::Classes { .. }) => {
+                    (vec![Scaling { bounds: [0.0, 1.0], ..plain }; outputs.len()], None)
                 }
+                Some(Encoding::Future { .. }) | None => (vec![plain; outputs.len()], None),
             };
-            Channel { columns, targets, outputs, scalings, anchors }
+            Channel { columns, targets, outputs, scalings, clips, anchors }
         };
         let is_own =
             |input: &usize| self.history.as_ref().is_none_or(|history| !history.reads(*input));
@@ -169,7 +192,11 @@ impl Transform {
         match &self.history {
             Some(history) => Carry::Past(Box::new(Memory::new(history))),
             None => Carry::Last(
-                self.inputs[channel.columns.clone()].iter().map(|input| input.mean).collect(),
+                self.inputs[channel.columns.clone()]
+                    .iter()
+                    .chain(&self.feedback)
+                    .map(|input| input.mean)
+                    .collect(),
             ),
         }
     }
@@ -216,7 +243,7 @@ impl Transform {
                 memory.drive(history, inputs, row, |value| drive.push(T::of(value)));
             }
             (Carry::Last(last), _) => {
-                for (column, last) in channel.columns.clone().zip(last) {
+                for (column, last) in channel.columns.clone().zip(last.iter_mut()) {
                     match inputs.row(row)[column] {
                         value if !value.is_nan() => *last = value,
                         _ if inputs.steps[row] == 0 => *last = self.inputs[column].mean,
@@ -225,8 +252,26 @@ impl Transform {
                     let [offset, gain] = self.scaling(column);
                     drive.push(scale(*last, offset, gain));
                 }
+                for (seen, last) in self.feedback.iter().zip(&mut last[channel.columns.len()..]) {
+                    *last = if inputs.steps[row] == 0 { seen.mean } else { *last };
+                    drive.push(scale(*last, seen.mean, seen.scale().recip()));
+                }
+                if !self.feedback.is_empty() && !inputs.targets.is_empty() {
+                    self.feed(last, &inputs.targets[row * self.feedback.len()..]);
+                }
             }
             (Carry::Past(_), None) => unreachable!("a carry is made by its transform"),
+        }
+    }
+
+    /// Has the next step see `outputs`, held to the training range and half of it on each side.
+    #[inline]
+    pub(crate) fn feed(&self, last: &mut [f64], outputs: &[f64]) {
+        for ((seen, last), output) in
+            self.feedback.iter().zip(&mut last[self.inputs.len()..]).zip(outputs)
+        {
+            let [low, high] = seen.widened(0.5);
+            *last = if output.is_nan() { *last } else { output.clamp(low, high) };
         }
     }
 
@@ -241,7 +286,8 @@ impl Transform {
         isa: Isa,
     ) -> (Array2<T>, Frame<'c>) {
         let (mut frame, mut drive) = (Frame::new(self, channel), Vec::new());
-        let is_plain = !frame.moves() && channel.columns.len() == inputs.width;
+        let is_plain =
+            !frame.moves() && channel.columns.len() == inputs.width && self.feedback.is_empty();
         if is_plain && let Some(scaled) = self.scale_all(&inputs.values[..rows * inputs.width], isa)
         {
             self.step(channel, carry, inputs, rows - 1, &mut drive);

@@ -1,9 +1,11 @@
-//! Reaches the absolute error by steps which all use one factorization of the ridge regression.
+//! Reaches another loss than the squared one by steps which all use one factorization.
 //! With R the residuals, ψ their clipping to ±δ, κ the share of them within that, and Λ the ridges:
 //!
 //! ```text
 //! W ← W + (XᵀX + Λ)⁻¹ (Xᵀψ(R) − κ Λ W) / κ
 //! ```
+//!
+//! Under the margin loss, ψ is zero for an output past a target on its bound, and the steps have momentum.
 
 use faer::linalg::matmul::matmul;
 use faer::linalg::solvers::{Llt, Solve};
@@ -26,6 +28,8 @@ pub(super) struct Fit<'a> {
     pub weights: Mat<f64>,
     /// Each output's mean absolute residual, as last seen.
     pub sizes: Vec<f32>,
+    /// The steps that have led to the weights.
+    pub steps: usize,
 }
 
 /// What one pass over some rows finds of their residuals.
@@ -54,6 +58,13 @@ pub(super) fn subtract_outputs(targets: &mut [f32], features: &[f32], weights: &
     );
 }
 
+/// Sets the residuals of outputs that are past a target on its bound to zero.
+pub(super) fn forgive(residuals: &mut [f32], sides: &[f32]) {
+    residuals.iter_mut().zip(sides).for_each(|(residual, side)| {
+        *residual = if *residual * side < 0.0 { 0.0 } else { *residual }
+    });
+}
+
 impl Subset<'_> {
     pub fn count(&self) -> usize {
         self.buckets.iter().map(|&bucket| self.sample.buckets[bucket].reaches.len()).sum()
@@ -67,7 +78,13 @@ impl<'a> Fit<'a> {
             .buckets
             .iter()
             .fold(Mat::zeros(width, width), |sum, &bucket| sum + &rows.sample.grams[bucket]);
-        Self { rows, gram, weights: Mat::zeros(width, outputs), sizes: vec![1.0; outputs] }
+        Self {
+            rows,
+            gram,
+            weights: Mat::zeros(width, outputs),
+            sizes: vec![1.0; outputs],
+            steps: 0,
+        }
     }
 
     /// What is added to each feature's diagonal: the `given` ridge, or else its group's.
@@ -94,7 +111,16 @@ impl<'a> Fit<'a> {
     /// Takes a step for each of `widths`, which are δ over the mean absolute residual.
     pub fn descend(&mut self, ridges: &[f64], widths: impl Iterator<Item = f32>) -> Option<()> {
         let (factor, rows) = (self.factor(ridges)?, self.rows.count().max(1) as f32);
+        let has_margins = self.rows.sample.buckets.iter().any(|bucket| !bucket.sides.is_empty());
+        let mut last = self.weights.clone();
         for width in widths {
+            if has_margins && self.steps > 1 {
+                let onward = &self.weights
+                    + (self.steps - 1) as f64 / (self.steps + 2) as f64 * (&self.weights - &last);
+                last = std::mem::replace(&mut self.weights, onward);
+            } else if has_margins {
+                last = self.weights.clone();
+            }
             let Pull { mut gradient, sums } = self.pull(width);
             for (output, [size, within, known]) in sums.into_iter().enumerate() {
                 // Past twice the plain step, the directions in which all residuals are small would swing.
@@ -111,6 +137,7 @@ impl<'a> Fit<'a> {
                 self.sizes[output] = size / known.max(1.0);
             }
             self.weights += factor.solve(gradient);
+            self.steps += 1;
         }
         Some(())
     }
@@ -132,6 +159,15 @@ impl<'a> Fit<'a> {
                 let mut residuals =
                     bucket.targets[rows.start * outputs..rows.end * outputs].to_vec();
                 subtract_outputs(&mut residuals, own, &weights);
+                if self.steps > 0 {
+                    forgive(
+                        &mut residuals,
+                        bucket
+                            .sides
+                            .get(rows.start * outputs..rows.end * outputs)
+                            .unwrap_or_default(),
+                    );
+                }
                 for (row, &reach) in
                     residuals.chunks_exact_mut(outputs).zip(&bucket.reaches[rows.clone()])
                 {

@@ -1,7 +1,7 @@
 //! A readout from a sample of rows that is held in memory.
 //!
 //! Holding the rows allows what sums do not: targets that are known only in part, a ridge for each
-//! group of features, and the absolute error.
+//! group of features, the absolute error and the margin loss.
 mod descent;
 
 use std::ops::Range;
@@ -11,10 +11,11 @@ use faer::linalg::solvers::Solve;
 use faer::{Accum, Mat, MatRef, Par};
 use rayon::prelude::*;
 
-use self::descent::{Fit, Subset, narrow, subtract_outputs};
+use self::descent::{Fit, Subset, forgive, narrow, subtract_outputs};
 use super::ridge::Solution;
 use crate::spec::Loss;
 use crate::split::Fold;
+use crate::survey::{Moments, Summary};
 
 /// Rows that are multiplied in `f32` before their sums go on in `f64`, and that one thread takes.
 const BLOCK: usize = 256;
@@ -36,6 +37,8 @@ pub(super) struct Bucket {
     pub features: Vec<f32>,
     /// Row by row, with NaN where one is missing.
     pub targets: Vec<f32>,
+    /// Under the margin loss, for each target: 1 on its upper bound, −1 on its lower, and otherwise 0.
+    pub sides: Vec<f32>,
     /// For each row, the outputs whose targets lie before the next fold.
     pub reaches: Vec<usize>,
 }
@@ -44,6 +47,8 @@ pub(super) struct Sample {
     buckets: Vec<Bucket>,
     /// Each bucket's XᵀX, on and below the diagonal.
     grams: Vec<Mat<f64>>,
+    /// What each feature was multiplied by, and what was then taken from it.
+    gains: Vec<f32>,
     means: Vec<f32>,
     /// The features of each group, and their mean variance.
     groups: Vec<(Range<usize>, f64)>,
@@ -52,8 +57,18 @@ pub(super) struct Sample {
 
 impl Sample {
     /// `groups` are the sizes of the groups of features: the states, and then the transform's.
-    pub fn new(mut buckets: Vec<Bucket>, groups: &[usize], outputs: usize) -> Self {
+    pub fn new(
+        mut buckets: Vec<Bucket>,
+        groups: &[usize],
+        outputs: usize,
+        standardize: bool,
+    ) -> Self {
         let width = groups.iter().sum::<usize>() + 1;
+        let (gains, offsets) = if standardize {
+            standardized(&mut buckets, width)
+        } else {
+            (vec![1.0; width], vec![0.0; width])
+        };
         let rows = || buckets.iter().flat_map(|bucket| bucket.features.chunks_exact(width));
         let measured =
             if groups.len() > 1 { groups[0]..groups[0] + groups[1] } else { 0..width - 1 };
@@ -106,7 +121,8 @@ impl Sample {
             (own, (total / (size * count) as f64).max(1e-12))
         };
         let groups = groups.iter().filter(|&&size| size > 0).map(group).collect();
-        Self { buckets, grams, means, groups, outputs }
+        means.iter_mut().zip(offsets).for_each(|(mean, offset)| *mean += offset);
+        Self { buckets, grams, gains, means, groups, outputs }
     }
 
     pub fn rows(&self) -> usize {
@@ -124,7 +140,13 @@ impl Sample {
             all.clone().filter(|b| !fold.left_out.contains(b) || fold.edge == Some(*b)).collect()
         };
         let schedule = |own: &'static [f32]| {
-            own.iter().map(move |&width| if loss == Loss::Squared { f32::INFINITY } else { width })
+            let repeats = if loss == Loss::Margin { 2 } else { 1 };
+            own.iter().flat_map(move |&width| {
+                std::iter::repeat_n(
+                    if loss == Loss::Absolute { width } else { f32::INFINITY },
+                    repeats,
+                )
+            })
         };
         // A handful of rows cannot show that a small ridge is safe.
         let mut decades = vec![if self.rows() < 40 { 0.5 } else { -1.5 }; self.groups.len()];
@@ -146,7 +168,10 @@ impl Sample {
         let mut whole = Fit::new(Subset { sample: self, buckets: all.collect(), edge: None });
         let ridges = whole.ridges(ridge, &decades);
         match fits.last().filter(|fit| fit.rows.count() >= 2) {
-            Some(last) => (whole.weights, whole.sizes) = (last.weights.clone(), last.sizes.clone()),
+            Some(last) => {
+                (whole.weights, whole.sizes, whole.steps) =
+                    (last.weights.clone(), last.sizes.clone(), last.steps)
+            }
             None => whole.descend(&ridges, schedule(&APPROACH[..2]))?,
         }
         whole.descend(&ridges, schedule(&APPROACH[2..]).chain(schedule(&REFINEMENT)))?;
@@ -166,7 +191,7 @@ impl Sample {
     /// The decade of each group's ridge, found one group at a time. The residuals of the `fits` are
     /// clipped once, and every ridge is tried on the targets that this leaves.
     fn choose(&self, fits: &[Fit], folds: &[Fold], mut decades: Vec<f64>, loss: Loss) -> Vec<f64> {
-        let width = if loss == Loss::Squared { f32::INFINITY } else { 2.0 };
+        let width = if loss == Loss::Absolute { 2.0 } else { f32::INFINITY };
         let cross = |fit: &Fit| {
             let (pull, whole) = (
                 fit.pull(width),
@@ -184,7 +209,9 @@ impl Sample {
                 };
                 let (mut residuals, weights) = (held.targets.clone(), narrow(&factor.solve(cross)));
                 subtract_outputs(&mut residuals, &held.features, &weights);
-                let term = |r: &f32| f64::from(if loss == Loss::Squared { r * r } else { r.abs() });
+                forgive(&mut residuals, &held.sides);
+                let term =
+                    |r: &f32| f64::from(if loss == Loss::Absolute { r.abs() } else { r * r });
                 residuals.iter().filter(|r| !r.is_nan()).map(term).sum()
             };
             usable.par_iter().map(of_fold).collect::<Vec<f64>>().iter().sum::<f64>()
@@ -232,11 +259,12 @@ impl Sample {
         Bucket {
             features: every(|b| &b.features, self.width()),
             targets: every(|b| &b.targets, self.outputs),
+            sides: every(|b| &b.sides, self.outputs),
             reaches: Vec::new(),
         }
     }
 
-    /// `weights` for the features as they were before centring.
+    /// `weights` for the features as they were before scaling and centring.
     fn uncentred(&self, mut weights: Mat<f64>) -> Mat<f64> {
         for output in 0..self.outputs {
             let shift: f64 = weights
@@ -246,9 +274,39 @@ impl Sample {
                 .map(|(w, &mean)| w * f64::from(mean))
                 .sum();
             weights[(self.width() - 1, output)] -= shift;
+            weights
+                .col_as_slice_mut(output)
+                .iter_mut()
+                .zip(&self.gains)
+                .for_each(|(weight, &gain)| *weight *= f64::from(gain));
         }
         weights
     }
+}
+
+/// Brings each feature but the last near a mean of 0 and a deviation of 1, as `gain · value − offset`.
+/// One that hardly varies is not blown up.
+fn standardized(buckets: &mut [Bucket], width: usize) -> (Vec<f32>, Vec<f32>) {
+    let mut moments = Moments::new(width - 1);
+    let rows = buckets.iter().flat_map(|bucket| bucket.features.chunks_exact(width));
+    let stride = rows.clone().count().div_ceil(JUDGED_ROWS).max(1);
+    rows.step_by(stride).for_each(|row| {
+        moments.add_row(&Vec::from_iter(row.iter().map(|&value| f64::from(value))))
+    });
+    let summaries = moments.summaries();
+    let floor = 0.02 * sor_eval::mean(summaries.iter().map(|own| own.deviation)) + 1e-12;
+    let of = |own: &Summary| {
+        ((own.deviation + floor).recip() as f32, (own.mean / (own.deviation + floor)) as f32)
+    };
+    let (gains, offsets): (Vec<f32>, Vec<f32>) =
+        summaries.iter().map(of).chain([(1.0, 0.0)]).unzip();
+    for row in buckets.iter_mut().flat_map(|bucket| bucket.features.chunks_exact_mut(width)) {
+        row.iter_mut()
+            .zip(&gains)
+            .zip(&offsets)
+            .for_each(|((value, gain), offset)| *value = *value * gain - offset);
+    }
+    (gains, offsets)
 }
 
 fn gram(features: &[f32], width: usize) -> Mat<f64> {

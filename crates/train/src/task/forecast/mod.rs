@@ -13,10 +13,10 @@ use sor_eval::{ForecastScorer, Metric, Outcome, Scorer, Scores};
 use sor_series::{Columns, Dataset, Reading, Targets, Wild};
 
 pub use self::intervals::Intervals;
-use super::{Candidate, Head, Judged, Rules};
+use super::{Candidate, Head, Judged, Rules, WeightedErrors, check_no_feedback};
 use crate::encoding::Encoding;
 use crate::held_out::{Actual, Futures, HeldOut};
-use crate::spec::ReadoutSpec;
+use crate::spec::{Loss, ReadoutSpec};
 use crate::survey::forecast_inputs;
 use crate::{Baseline, Error, Predictions, Problem, Result, Spec, Split, Survey, limits};
 
@@ -151,23 +151,21 @@ impl Rules for Forecasting {
         }
     }
 
-    fn check(&self, _: &Spec) -> Result<()> {
-        Ok(())
+    fn check(&self, spec: &Spec) -> Result<()> {
+        if spec.readout.loss == Loss::Margin || spec.readout.opening {
+            return Err(Error::Spec(
+                "a forecast takes no margin loss and no `readout.opening`".into(),
+            ));
+        }
+        check_no_feedback(spec)
     }
 
     fn candidates(&self, problem: &Problem) -> Result<Vec<Candidate>> {
         Candidate::all(candidates::all(problem))
     }
 
-    fn tuning_start(&self, problem: &Problem) -> Result<toml::Table> {
-        let mut document = super::sizes::Sizes::of(problem).one_esn();
-        if !candidates::share_a_level(problem, &forecast_inputs(problem.dataset())) {
-            document.extend(toml::toml! {
-            history = {}
-            readout = { loss = "absolute", input = false }
-            });
-        }
-        Ok(document)
+    fn draws(&self, problem: &Problem) -> f64 {
+        (problem.survey.labelled_rows() * problem.encoding.targets() / (3 * self.horizon)) as f64
     }
 
     fn fixed_head(&self) -> Option<Head> {
@@ -206,7 +204,12 @@ impl Rules for Forecasting {
             .collect()
     }
 
-    fn weighted_errors(&self, held: &HeldOut, outputs: ArrayView2<f64>) -> Option<Vec<f32>> {
+    fn weighted_errors(
+        &self,
+        _: &Head,
+        held: &HeldOut,
+        outputs: ArrayView2<f64>,
+    ) -> Option<WeightedErrors> {
         let (futures, mut errors) = (futures(held), Vec::with_capacity(outputs.len()));
         let (mut first, targets) = (0, futures.gauged.ncols());
         for own in futures.sequences.chunk_by(|a, b| a == b) {
@@ -223,7 +226,7 @@ impl Rules for Forecasting {
             }
             first += own.len();
         }
-        Some(errors)
+        Some(WeightedErrors { errors, are_squared: false })
     }
 
     fn accepts(&self, encoding: &Encoding, head: &Head) -> bool {

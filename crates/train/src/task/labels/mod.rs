@@ -1,12 +1,19 @@
 //! What the tasks with labels have in common.
 
+mod calibration;
+mod decider;
+
+use std::ops::Range;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, StringArray};
+use arrow_array::{ArrayRef, BooleanArray, Int64Array, StringArray};
 use ndarray::ArrayView2;
 use sor_eval::{LabelScorer, Scorer, Scores};
 use sor_series::{Columns, Dataset, float_columns};
 
+pub use self::calibration::Calibration;
+pub use self::decider::{Alarm, Decider};
+pub(crate) use self::decider::{Stretches, Verdict};
 use super::{Head, check_target};
 use crate::encoding::{Encoding, codes};
 use crate::held_out::{Actual, HeldOut};
@@ -42,12 +49,25 @@ pub(super) fn score(
     held: &HeldOut,
     outputs: ArrayView2<f64>,
 ) -> Scores {
-    for (&(class, times), scores) in classes(held).iter().zip(outputs.rows()) {
+    let (stretches, mut verdict) =
+        (Stretches { rows: &held.rows, labels: classes(held) }, head.verdict());
+    for (slot, (&(class, times), scores)) in classes(held).iter().zip(outputs.rows()).enumerate() {
         let scores = scores.to_slice().expect("row-major");
-        scorer.add((class, head.decide(scores)), times, false);
+        scorer.add(
+            (class, head.decide(scores, stretches.starts_at(slot), &mut verdict)),
+            times,
+            false,
+        );
         scorer.add_scores(class, scores);
     }
     scorer.overall()
+}
+
+/// Of `among`, the class that most held-out rows have.
+pub(super) fn commonest(held: &HeldOut, among: Range<usize>) -> usize {
+    let mut counts = vec![0; among.end];
+    classes(held).iter().for_each(|&(class, times)| counts[class] += times);
+    among.max_by_key(|&class| counts[class]).unwrap_or(0)
 }
 
 /// The figures of always deciding on one class.
@@ -87,7 +107,7 @@ pub(super) fn columns(predictions: &Predictions, dataset: &Dataset) -> Result<Co
     let mut columns = predictions.places(dataset, 1);
     columns.push((
         format!("pred_{name}"),
-        column(predictions.decisions().into_iter().map(|c| Some(&*names[c])).collect())?,
+        column(predictions.decisions().iter().map(|&c| Some(&*names[c])).collect())?,
     ));
     if rows.labels.is_some() {
         let label =
@@ -104,5 +124,14 @@ pub(super) fn columns(predictions: &Predictions, dataset: &Dataset) -> Result<Co
             .zip(float_columns(predictions.outputs())),
     );
     columns.push(predictions.scored(1));
+    if let Ok(chances) = model.probabilities(predictions.outputs().to_owned()) {
+        columns.extend(
+            names.iter().map(|class| format!("prob_{class}")).zip(float_columns(chances.view())),
+        );
+    }
+    if model.head.has_background() {
+        let flags = Vec::from_iter(predictions.decisions().iter().map(|&class| class > 0));
+        columns.push(("in_event".into(), Arc::new(BooleanArray::from(flags))));
+    }
     Ok(columns)
 }
