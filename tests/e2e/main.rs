@@ -1,5 +1,6 @@
 //! End-to-end tests of the binary, the Makefile and the manual.
 
+mod anomalies;
 mod faults;
 mod forecasts;
 mod formats;

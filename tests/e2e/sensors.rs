@@ -72,7 +72,7 @@ fn common_classes_have_no_background_and_do_not_flicker() {
     sandbox.write("train.csv", format!("x,y\n{}", (0..24_000).map(row).collect::<String>()));
     sandbox.write("test.csv", format!("x,y\n{}", (24_000..36_000).map(row).collect::<String>()));
     sandbox.run("sor train train.csv --task detect --target y -o m.parquet && sor predict m.parquet test.csv -o p.csv --events e.csv");
-    let events = sandbox.table("e.csv").rows().len();
+    let events = sandbox.numbers("e.csv", "start").len();
     assert!((30..50).contains(&events) && sandbox.metric("p.csv", "events") == 30.0, "{events}");
     assert!(sandbox.metric("p.csv", "accuracy") > 0.85);
     sandbox.refuses("sor predict m.parquet test.csv --threshold 0.5", 1, &["no background"]);

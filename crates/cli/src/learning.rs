@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow};
 use clap::{Args, ValueEnum};
 use sor_table::{ColumnType, Table};
-use sor_train::{Alarm, Detecting, Forecasting, Model, Spec, Task};
+use sor_train::{Alarm, Detecting, Forecasting, Model, Spec, Task, Watching};
 
 use crate::errors::Blame;
 use crate::usage;
@@ -20,6 +20,8 @@ enum TaskName {
     Classify,
     /// The next values of every input, unless --target narrows them
     Forecast,
+    /// How unusual each step is. It needs no target, and uses any only to evaluate
+    Anomaly,
 }
 
 #[derive(Args)]
@@ -48,10 +50,11 @@ pub struct TaskArguments {
 
 #[derive(Args)]
 pub struct Alarms {
-    /// For a detector: report events above this probability [default: that with the best F1]
+    /// For a detector: report events above this probability [default: that with the best F1]. For
+    /// anomalies: above this score
     #[arg(long, value_name = "P", conflicts_with = "false_alarms", allow_negative_numbers = true)]
     threshold: Option<f64>,
-    /// For a detector: set the threshold for this many false alarms in 10,000 rows
+    /// Set that threshold for this many false alarms in 10,000 rows [for anomalies, default: 0.1]
     #[arg(long, value_name = "N")]
     false_alarms: Option<f64>,
 }
@@ -110,6 +113,10 @@ impl TaskArguments {
                 return Err(usage("--horizon, --season and --quantiles are for --task forecast"));
             }
             (Some(TaskName::Detect), _) => return self.refuse_others(Task::Detect(detecting)),
+            (Some(TaskName::Anomaly), _) if self.background.is_none() => {
+                return self.refuse_others(Task::Anomaly(Watching { alarm: detecting.alarm }));
+            }
+            (Some(TaskName::Anomaly), _) => Task::anomaly(),
             (Some(TaskName::Classify), _) => Task::Classify,
             (None, _) if of_sequences == Some(ColumnType::Text) && !self.per_sequence => {
                 Task::Classify
@@ -123,7 +130,7 @@ impl TaskArguments {
         };
         if detecting != Detecting::default() {
             return Err(usage(
-                "--background, --threshold and --false-alarms are for --task detect",
+                "--background is for --task detect, and --threshold and --false-alarms for that or --task anomaly",
             ));
         }
         self.refuse_others(task)

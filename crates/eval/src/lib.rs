@@ -13,6 +13,7 @@
 //! assert_eq!([Metric::Mse, Metric::Nrmse].map(|metric| scorer.overall().get(metric)), [0.25, 0.5]);
 //! ```
 
+mod anomalies;
 mod choice;
 mod confusion;
 mod errors;
@@ -25,6 +26,7 @@ mod recognition;
 mod threshold;
 mod values;
 
+pub use anomalies::{AnomalyScorer, USUAL_WINDOW};
 pub use choice::{Contender, best, best_setting, criterion};
 pub use confusion::{Confusion, Hits};
 pub use errors::{Errors, mean};

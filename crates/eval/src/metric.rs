@@ -43,6 +43,8 @@ metrics! {
     EventF1 "event_f1" "The harmonic mean of those two.",
     Events "events" "The number of true events.",
     FalseAlarms "false_alarms" "The reported events that touch no true one.",
+    FalseAlarmRate "false_alarm_rate" "The false alarms per 10,000 rows.",
+    VusPr "vus_pr" "The mean average precision of an anomaly score, over margins around each anomaly.",
     Delay "delay" "The mean steps from the start of a true event to its detection.",
     Rows "rows" "The rows that were scored.",
 }

@@ -93,3 +93,20 @@ fn whole_rows_add_up_as_their_pairs_do() {
         }
     }
 }
+
+/// The values are those of an implementation of the published definition in NumPy.
+#[test]
+fn vus_pr_allows_margins_and_needs_no_point_adjustment() {
+    for (window, expected) in [(0, 0.4831183), (9, 0.4882258), (60, 0.5804047)] {
+        let mut scorer = sor_eval::AnomalyScorer::new(window);
+        for n in 0..600 {
+            let is_anomaly = [100..130, 150..155, 590..600].iter().any(|rows| rows.contains(&n));
+            scorer.add(
+                (0.37 * f64::from(n)).sin() + (0.05 * f64::from(n)).cos() + f64::from(is_anomaly),
+                (is_anomaly, false),
+                n == 0,
+            );
+        }
+        assert!((scorer.vus_pr() - expected).abs() < 1e-6, "{window}: {}", scorer.vus_pr());
+    }
+}

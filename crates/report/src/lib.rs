@@ -29,6 +29,6 @@ mod views;
 
 pub use figure::Figure;
 pub use layout::Layout;
-pub use metrics::{Metrics, evaluate};
+pub use metrics::{Metrics, evaluate, evaluate_within};
 pub use page::{Report, Section};
 pub use views::reservoir::health;

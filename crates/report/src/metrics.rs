@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use sor_eval::{LabelScorer, Metric, Scorer, Scores};
+use sor_eval::{LabelScorer, Metric, Scorer, Scores, USUAL_WINDOW};
 use sor_series::{Cell, Error, Records, Result};
 use sor_table::Table;
 
@@ -38,11 +38,16 @@ pub(crate) struct Detail {
 
 /// Scores the rows of the predictions at `path` that are past the washout and have a target.
 pub fn evaluate(path: &Path) -> Result<Metrics> {
-    Metrics::of(&Predictions::new(&Table::open(path)?)?)
+    evaluate_within(path, USUAL_WINDOW)
+}
+
+/// As [`evaluate`], with margins of up to `window` rows around each anomaly.
+pub fn evaluate_within(path: &Path, window: usize) -> Result<Metrics> {
+    Metrics::of(&Predictions::new(&Table::open(path)?)?, window)
 }
 
 impl Metrics {
-    pub(crate) fn of(file: &Predictions) -> Result<Self> {
+    pub(crate) fn of(file: &Predictions, window: usize) -> Result<Self> {
         if !file.targets.iter().any(|target| file.place(target).is_some()) {
             let cause = format_args!(
                 "has no column {:?} to compare with; predict on data that holds the target",
@@ -51,6 +56,7 @@ impl Metrics {
             return Err(Error::new(file.table.path(), cause));
         }
         let metrics = match &file.form {
+            Form::Anomalies => Self::new("anomaly", &scoring::anomalies(file, window)?, &[]),
             Form::Values => Self::new("regress", &scoring::values(file)?, &file.targets),
             Form::Forecasts(levels) => {
                 Self::new("forecast", &scoring::forecasts(file, levels)?, &file.targets)

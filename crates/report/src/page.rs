@@ -1,9 +1,10 @@
 //! A report, and its forms: HTML, Markdown and text.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use sor_series::{Records, Result};
+use sor_table::Table;
 
 use crate::{Figure, Layout, views};
 
@@ -82,6 +83,17 @@ impl Report {
             text: layout.text.clone(),
             sections,
         })
+    }
+
+    /// Draws the anomaly scores at `path` over the `data` that they are of, and lists its most unusual `stretches`.
+    pub fn of_scan(path: &Path, data: Table, stretches: Records) -> Result<Self> {
+        let name = sor_table::short_name(path);
+        let (mut sections, _) =
+            views::predictions::sections(&Table::open(path)?, &name, &[(name.clone(), data)])?;
+        let listed = Section::new("stretches", format!("{name}: the most unusual stretches"), "")
+            .listing(vec![stretches]);
+        sections.insert(1.min(sections.len()), listed);
+        Ok(Self { title: "Scan".into(), text: String::new(), sections })
     }
 
     /// One page that needs no other file.

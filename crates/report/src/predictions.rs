@@ -9,6 +9,8 @@ use sor_table::{Batch, ColumnType, Kind, Table};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Form {
     Values,
+    /// An anomaly score, and alarms.
+    Anomalies,
     /// A row per horizon, with the quantiles of these levels, each as its columns' prefix has it.
     Forecasts(Vec<(f64, String)>),
     /// Decisions among the classes that have scores, with any background first.
@@ -74,6 +76,7 @@ impl<'a> Predictions<'a> {
         let form = match settings.and_then(|own| own["task"]["name"].as_str()) {
             Some("regress" | "regress per sequence") => Form::Values,
             Some("forecast") => forecasts(),
+            _ if targets == ["anomaly"] && classes == ["anomaly"] => Form::Anomalies,
             _ if !classes.is_empty() => Form::Labels(classes),
             _ if stored.contains_key("horizon") && !targets.iter().any(|own| own == "horizon") => {
                 forecasts()
@@ -88,6 +91,12 @@ impl<'a> Predictions<'a> {
         let (mut prefixes, mut values) = (vec!["pred_", ""], ColumnType::Number);
         match &form {
             Form::Values => {}
+            Form::Anomalies => {
+                values = ColumnType::Text;
+                wanted.extend(
+                    ["score_anomaly", "threshold"].map(|name| (name.into(), ColumnType::Number)),
+                );
+            }
             Form::Forecasts(levels) => prefixes.extend(
                 ["lower_", "upper_", "scale_"]
                     .into_iter()
@@ -128,7 +137,8 @@ impl<'a> Predictions<'a> {
 
     /// Whether the first class is a background. Before there were probabilities, it always was.
     pub fn has_background(&self) -> bool {
-        self.table.find("in_event").is_some()
+        self.form == Form::Anomalies
+            || self.table.find("in_event").is_some()
             || self
                 .classes()
                 .first()
@@ -139,7 +149,7 @@ impl<'a> Predictions<'a> {
     pub fn classes(&self) -> &[String] {
         match &self.form {
             Form::Labels(classes) => classes,
-            Form::Values | Form::Forecasts(_) => &[],
+            Form::Values | Form::Anomalies | Form::Forecasts(_) => &[],
         }
     }
 

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
-use sor_eval::{Errors, ForecastScorer, LabelScorer, Outcome, SeriesScorer, ValueScorer};
+use sor_eval::{
+    AnomalyScorer, Errors, ForecastScorer, LabelScorer, Outcome, SeriesScorer, ValueScorer,
+};
 use sor_series::{Error, Result, overlapped};
 use sor_table::Batch;
 
@@ -163,6 +165,39 @@ pub(crate) fn has_every_step(file: &Predictions) -> Result<bool> {
     Ok(sequences.len() < batch.rows()
         || steps.iter().all(|step| *step == 0.0)
         || steps.first() == Some(&0.0))
+}
+
+pub(crate) fn anomalies(file: &Predictions, window: usize) -> Result<AnomalyScorer> {
+    let (mut scorer, mut classes) = (AnomalyScorer::new(window), vec!["0".to_owned()]);
+    for batch in file.batches() {
+        let batch = batch?;
+        let (scores, steps) = (
+            file.numbers(&batch, "score_anomaly").unwrap_or_default(),
+            file.numbers(&batch, "step"),
+        );
+        let places = ["anomaly", "pred_anomaly"].map(|name| file.place(name));
+        for (name, rows) in file.sequences(&batch) {
+            scorer.alarms.enter(&name);
+            for row in rows {
+                let [Some(truth), Some(alarm)] =
+                    places.map(|place| file.class(&batch, (place?, row), &mut classes))
+                else {
+                    continue;
+                };
+                if !scores[row].is_finite() || classes.len() > MOST_LABELS {
+                    return Err(batch
+                        .origin
+                        .error(row, "its score is not finite, or its label is neither 0 nor 1"));
+                }
+                scorer.add(
+                    scores[row],
+                    (truth > 0, alarm > 0),
+                    steps.is_some_and(|steps| steps[row] == 0.0),
+                );
+            }
+        }
+    }
+    Ok(scorer)
 }
 
 /// Labels that have no scores are added to `classes`.

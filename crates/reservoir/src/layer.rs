@@ -206,6 +206,8 @@ pub enum View {
     Difference,
     /// The values, then the differences.
     Both,
+    /// The mean of the last d steps, or of those that the sequence has had.
+    Mean,
 }
 
 impl View {

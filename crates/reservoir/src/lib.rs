@@ -39,6 +39,7 @@ mod sparse;
 mod spectrum;
 pub mod topology;
 
+pub use kernel::novelty::{LARGEST_FEATURE, Ruler, Yardstick};
 pub use kernel::plasticity::Plasticity;
 pub use kernel::pool::{POOLED, Piece, THRESHOLDS};
 pub use kernel::self_organize::{Learner, Neighborhood, Schedule};

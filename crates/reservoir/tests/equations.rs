@@ -94,6 +94,9 @@ fn reference_part(part: &Part, source: &Array2<f64>, steps: &[usize]) -> Array2<
     let mut u = match part.filter.view {
         View::Value => source.clone(),
         View::Difference => differences,
+        View::Mean => Array2::from_shape_fn(source.dim(), |(n, c)| {
+            source.slice(s![n - steps[n].min(d - 1)..=n, c]).mean().unwrap()
+        }),
         View::Both => concatenate![Axis(1), *source, differences],
     };
     if let Some(p) = &part.filter.squash {
@@ -186,11 +189,14 @@ fn check(stack: &Stack, lengths: &[usize], window: usize) {
     let steps = steps(lengths);
     let u = uniform(steps.len(), stack.inputs, "u");
     let (expected, top) = (reference(stack, &u, &steps), stack.layers.len());
+    // A scaled pool divides by a deviation, which is small at the start.
+    let is_scaled = matches!(&stack.layers[0].parts[0].body, Body::Pool(pool) if pool.statistics == Statistics::Scaled);
+    let rounding = if is_scaled { 2e-4 } else { 2e-5 };
     for isa in Isa::available() {
         let (single, double) = (Network::<f32>::new(stack, isa), Network::<f64>::new(stack, isa));
-        assert_close(&run(&single, top, &u, &steps, window), &expected, 2e-5, isa.name());
+        assert_close(&run(&single, top, &u, &steps, window), &expected, rounding, isa.name());
         assert_close(&run(&double, top, &u, &steps, window), &expected, 1e-12, isa.name());
-        assert_close(&stepped(&single, top, &u, &steps), &expected, 2e-5, isa.name());
+        assert_close(&stepped(&single, top, &u, &steps), &expected, rounding, isa.name());
         assert_close(&stepped(&double, top, &u, &steps), &expected, 1e-12, isa.name());
     }
 }
@@ -248,13 +254,14 @@ fn mixed_stack() -> Stack {
     };
     let bank = vec![
         part(View::Value, 1, true),
+        part(View::Mean, 5, false),
         part(View::Difference, 3, false),
         part(View::Both, 4, true),
     ];
     let mut delay = Layer::single(2, Body::Delay(Delay { inputs: 3, lags: 3, degree: 3 }));
     delay.parts[0].dilation = 2;
     let layers =
-        vec![Layer { source: 0, parts: bank }, Layer::single(1, Body::Sor(sor(3, 15))), delay];
+        vec![Layer { source: 0, parts: bank }, Layer::single(1, Body::Sor(sor(3, 20))), delay];
     Stack { inputs: 2, layers }
 }
 

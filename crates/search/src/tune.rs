@@ -129,6 +129,11 @@ fn search(
     journal: Option<&Journal>,
     context: &Context,
 ) -> Result<Tuned> {
+    if !problem.task().learns_from_targets() {
+        return Err(Error::Unable(
+            "with no labels to learn from, nothing can say which settings are best".into(),
+        ));
+    }
     let (size, centre) = (space.size(), vec![0.5; space.size()]);
     let first = space.spec(&centre)?;
     problem.check(&first)?;

@@ -14,6 +14,7 @@ use sor_series::{Error, Profile, Result, Roles, Targets};
 use sor_table::{Kind, NamedArray, Provenance};
 use sor_train::parts::{
     Encoding, Head, History, Layers, Member, Parts, Pooling, Readout, Scaling, Summary, Transform,
+    Usual,
 };
 use sor_train::spec::{LayerKind, LayerSpec};
 use sor_train::{Model, Paused, Reservoir, Spec, Task};
@@ -230,6 +231,9 @@ impl<'a> Loader<'a> {
         let head = match (self.size(0, "thresholds"), self.setting("intervals")?) {
             (Some(classes), _) => Head::Thresholds(self.take(0, "thresholds", &[classes])?),
             (None, Some(intervals)) => Head::Intervals(intervals),
+            (None, None) if encoding == Encoding::Novelty => {
+                Head::Anomalies(self.setting("scale")?)
+            }
             (None, None) => self.setting::<Option<_>>("decider")?.map_or(Head::Plain, Head::Labels),
         };
         let mut members = Vec::new();
@@ -248,6 +252,7 @@ impl<'a> Loader<'a> {
 
     fn encoding(&mut self, task: &Task, roles: &Roles) -> Result<Encoding> {
         Ok(match task {
+            Task::Anomaly(_) => Encoding::Novelty,
             Task::Forecast(own) => Encoding::Future {
                 inputs: roles.among_inputs(&roles.targets),
                 horizon: own.horizon.min(u32::MAX as usize),
@@ -281,6 +286,17 @@ impl<'a> Loader<'a> {
     ) -> Result<Readout> {
         let ([units, features, outputs], spec) =
             (reservoir.readout_shape(task, encoding), reservoir.spec.readout);
+        if *encoding == Encoding::Novelty {
+            return Ok(Readout {
+                spec,
+                top: reservoir.spec.depth(),
+                weights: Mat::new(),
+                opening: None,
+                usual: self.usual(reservoir)?,
+                pooling: None,
+                inverse: None,
+            });
+        }
         let has_opening = spec.opening && self.size(0, "w_opening").is_some();
         let mut read = |name: &str| {
             let stored = self.matrix(0, name, [outputs, 1 + features]);
@@ -303,7 +319,35 @@ impl<'a> Loader<'a> {
             spec.forgetting.map(|_| self.matrix(0, "inverse", [features + 1; 2])).transpose()?;
         let inverse =
             inverse.map(|inverse| Mat::from_fn(features + 1, features + 1, |i, j| inverse[[i, j]]));
-        Ok(Readout { spec, top: reservoir.spec.depth(), weights, opening, pooling, inverse })
+        Ok(Readout {
+            spec,
+            top: reservoir.spec.depth(),
+            weights,
+            opening,
+            usual: Vec::new(),
+            pooling,
+            inverse,
+        })
+    }
+
+    fn usual(&mut self, reservoir: &Reservoir) -> Result<Vec<Usual>> {
+        let mut all = Usual::unfitted(reservoir);
+        for Usual { layer, yardsticks, .. } in &mut all {
+            let groups = yardsticks.len();
+            for (group, own) in yardsticks.iter_mut().enumerate() {
+                let ([whitening, units], width) = (
+                    ["whitening", "units"].map(|name| part_name(name, group, groups)),
+                    own.features.len(),
+                );
+                own.whitening = self.matrix(*layer, &whitening, [width, 1 + width])?;
+                own.units = self.matrix(
+                    *layer,
+                    &units,
+                    [(self.size(*layer, &units).unwrap_or(0) / width).max(1), width],
+                )?;
+            }
+        }
+        Ok(all)
     }
 
     fn paused(&mut self) -> Result<Vec<Paused>> {

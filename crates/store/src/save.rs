@@ -111,7 +111,16 @@ fn layers(reservoir: &Reservoir, depth: usize) -> Vec<NamedArray> {
 
 fn of_member(member: &Member) -> impl Iterator<Item = NamedArray> + use<> {
     let (readout, mut arrays) = (&member.readout, layers(&member.reservoir, member.readout.top));
-    arrays.push(matrix(0, "w_out", member.w_out().view()));
+    for usual in &readout.usual {
+        for (group, own) in usual.yardsticks.iter().enumerate() {
+            let name = |name: &str| part_name(name, group, usual.yardsticks.len());
+            arrays.extend([
+                matrix(usual.layer, &name("whitening"), own.whitening.view()),
+                matrix(usual.layer, &name("units"), own.units.view()),
+            ]);
+        }
+    }
+    arrays.extend(readout.usual.is_empty().then(|| matrix(0, "w_out", member.w_out().view())));
     arrays.extend(member.w_opening().map(|weights| matrix(0, "w_opening", weights.view())));
     if let Some(pooling) = &readout.pooling {
         arrays.push(matrix(0, "pool_thresholds", aview2(&pooling.thresholds)));
@@ -134,6 +143,7 @@ fn of_member(member: &Member) -> impl Iterator<Item = NamedArray> + use<> {
 fn meaning(model: &Model, settings: &mut Value) -> Vec<NamedArray> {
     let mut arrays = Vec::new();
     match &model.encoding {
+        Encoding::Novelty => {}
         Encoding::Values(all) => {
             arrays.push(vector(0, "target_mean", all.iter().map(|target| target.mean).collect()));
             arrays.push(vector(0, "target_scale", all.iter().map(|target| target.scale).collect()));
@@ -146,6 +156,7 @@ fn meaning(model: &Model, settings: &mut Value) -> Vec<NamedArray> {
     }
     match &model.head {
         Head::Plain => {}
+        Head::Anomalies(scale) => settings["scale"] = json!(scale),
         Head::Labels(decider) => settings["decider"] = json!(decider),
         Head::Thresholds(thresholds) => arrays.push(vector(0, "thresholds", thresholds.clone())),
         Head::Intervals(intervals) => settings["intervals"] = json!(intervals),

@@ -82,7 +82,7 @@ fn examine<T: Real>(
         for (engine, values) in [(&mut run, &mut states), (&mut rerun, &mut restates)] {
             engine.step(&Inputs::teaching(chunk, &[]).from(row));
             values.clear();
-            engine.read(values);
+            values.extend(engine.values(0).map(T::wide));
         }
         for (layer, watch) in (1..).zip(&mut watches) {
             let of = |layer: usize| starts[layer]..starts[layer + 1];

@@ -13,6 +13,8 @@ pub(crate) const UNLABELLED: usize = usize::MAX;
 /// How a model's outputs relate to its targets.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Encoding {
+    /// No targets, and one output that says how unusual a step is.
+    Novelty,
     /// An output per numeric target.
     Values(Vec<Scaling>),
     /// An output per class, which is 1 for that class and 0 for the rest.
@@ -65,6 +67,7 @@ impl Encoding {
     /// The numeric targets, or the classes.
     pub fn targets(&self) -> usize {
         match self {
+            Self::Novelty => 1,
             Self::Values(targets) => targets.len(),
             Self::Classes { names, .. } => names.len(),
             Self::Future { inputs, .. } => inputs.len(),
@@ -74,7 +77,7 @@ impl Encoding {
     /// The steps from a row to each row that holds targets of its own.
     pub(crate) fn aheads(&self) -> Range<usize> {
         match self {
-            Self::Values(_) | Self::Classes { .. } => 0..1,
+            Self::Novelty | Self::Values(_) | Self::Classes { .. } => 0..1,
             Self::Future { horizon, .. } => 1..horizon + 1,
         }
     }
@@ -179,6 +182,9 @@ impl<'a> Targets<'a> {
             columns,
         };
         let known = match encoding {
+            Encoding::Novelty => {
+                numbers(ArcArray2::from_elem((chunk.rows(), 1), f64::NAN), vec![0])
+            }
             Encoding::Values(all) if chunk.targets.ncols() == 0 => {
                 numbers(ArcArray2::from_elem((chunk.rows(), 1), f64::NAN), vec![0; all.len()])
             }

@@ -79,7 +79,7 @@ impl HeldOut {
             Encoding::Classes { names, .. } => {
                 names.iter().map(|class| survey.labels.counts[class].rows).collect()
             }
-            Encoding::Values(_) | Encoding::Future { .. } => Vec::new(),
+            Encoding::Novelty | Encoding::Values(_) | Encoding::Future { .. } => Vec::new(),
         };
         // For each held row: its stratum, and the row whose lot it shares.
         let strata = |window: &Window,
@@ -155,7 +155,7 @@ impl HeldOut {
             Array2::from_shape_vec((rows.len(), encoding.columns()), values).expect("whole rows")
         };
         let actual = match encoding {
-            Encoding::Values(_) => Actual::Values(shaped(values)),
+            Encoding::Novelty | Encoding::Values(_) => Actual::Values(shaped(values)),
             Encoding::Classes { .. } => Actual::Classes(classes),
             Encoding::Future { .. } => Actual::Future(Futures {
                 values: shaped(values),

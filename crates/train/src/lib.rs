@@ -66,16 +66,17 @@ pub use sor_reservoir::Isa;
 pub use spec::Spec;
 pub use split::Split;
 pub use survey::Survey;
-pub use task::{Alarm, Candidate, Detecting, Forecasting, Task, WeightedErrors};
+pub use task::{Alarm, Candidate, Detecting, Forecasting, Task, Watching, WeightedErrors};
 pub use trained::{Baseline, Trained, Validation};
 
 /// What models are made of, for the crate that stores them.
 pub mod parts {
     pub use crate::encoding::{Encoding, Scaling};
     pub use crate::model::{Member, Parts, Readout};
+    pub use crate::readout::novelty::Usual;
     pub use crate::readout::pooling::Pooling;
     pub use crate::reservoir::Layers;
     pub use crate::survey::Summary;
-    pub use crate::task::{Calibration, Decider, Head, Intervals};
+    pub use crate::task::{Calibration, Decider, Head, Intervals, Scale};
     pub use crate::transform::{History, Transform};
 }

@@ -40,9 +40,13 @@ pub(crate) enum Validate {
 impl<'a> Problem<'a> {
     /// Surveys `dataset`, which must have been opened with the task's [reading](Task::reading).
     pub fn new(dataset: &'a Dataset, task: Task) -> Result<Self> {
-        let survey = Survey::of(dataset, task.reading().targets)?;
+        let survey = if task.learns_from_targets() {
+            Survey::of(dataset, task.reading().targets)
+        } else {
+            Survey::new(dataset)
+        }?;
         let encoding = task.rules().encoding(&survey)?;
-        if survey.labelled_rows() == 0 {
+        if survey.labelled_rows() == 0 && task.learns_from_targets() {
             return Err(Error::data(dataset, "has no row in which a target has a value"));
         }
         let split = task.rules().split(&survey);
@@ -157,6 +161,9 @@ impl<'a> Problem<'a> {
         };
         let remembers = spec.feedback
             || spec.expanded().any(|layer| !matches!(layer.kind, LayerKind::Delay(_)));
+        if self.encoding == Encoding::Novelty && !remembers {
+            return spec.readout.washout.unwrap_or(0);
+        }
         let usable = self.survey.median_length().saturating_sub(self.encoding.lookahead());
         let usual = if self.task.reading().per_sequence {
             0
@@ -191,7 +198,7 @@ impl<'a> Problem<'a> {
 
     /// Does now what the models that are validated past `washout` would each start with.
     pub fn prepare(&self, washout: usize) -> Result<()> {
-        if self.task.reading().per_sequence {
+        if self.task.reading().per_sequence || !self.task.learns_from_targets() {
             return Ok(());
         }
         self.held_out(&Folds::new(

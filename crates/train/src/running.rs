@@ -169,11 +169,9 @@ impl<T: Real> Running<T> {
         self.states.iter_mut().for_each(|(_, state)| state.restart());
     }
 
-    /// After a step: appends what the first group's nodes gave for the first channel.
-    pub fn read(&self, values: &mut Vec<f64>) {
-        self.groups[0].iter().for_each(|&node| {
-            values.extend(self.states[0].1.output(node).iter().map(|value| value.wide()))
-        });
+    /// After a step: what the nodes of a `group` gave for the first channel.
+    pub fn values(&self, group: usize) -> impl Iterator<Item = T> {
+        self.groups[group].iter().flat_map(|&node| self.states[0].1.output(node)).copied()
     }
 
     /// After a step: the features of `channel` with a 1, and its frame.

@@ -16,6 +16,9 @@ pub struct Evaluate {
     /// Print every figure as JSON, in place of the tables
     #[arg(long)]
     json: bool,
+    /// For anomalies: the longest margin around each that VUS-PR allows for, in rows
+    #[arg(long, value_name = "N", default_value_t = sor_eval::USUAL_WINDOW as u16, value_parser = clap::value_parser!(u16).range(..=5000))]
+    window: u16,
     /// Also write every figure to this file
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -28,7 +31,7 @@ impl Evaluate {
             .as_ref()
             .map(|path| Outputs::apart_from([&self.predictions]).claim(path))
             .transpose()?;
-        let metrics = sor_report::evaluate(&self.predictions)?;
+        let metrics = sor_report::evaluate_within(&self.predictions, self.window.into())?;
         if let Some(output) = output {
             let settings = serde_json::json!({ "task": metrics.task });
             Writer::new(

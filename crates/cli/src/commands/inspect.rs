@@ -87,6 +87,12 @@ impl Inspect {
             model.task,
             classes.or(horizon).unwrap_or_default()
         ))?;
+        if let Some((threshold, rows)) = model.threshold().zip(model.lookahead()) {
+            console.print(format_args!(
+                "threshold: {}\nlook-ahead: {rows} rows, by which live scores are late\n",
+                sor_series::Cell::from(threshold)
+            ))?;
+        }
         if !stored.paused.is_empty() {
             console.print(format_args!("holds the state of {} series\n", stored.paused.len()))?;
         }

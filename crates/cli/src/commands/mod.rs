@@ -10,6 +10,7 @@ mod merge;
 mod predict;
 mod pretrain;
 mod report;
+mod scan;
 mod states;
 mod sweep;
 mod train;
@@ -26,6 +27,7 @@ pub enum Command {
     States(states::States),
     Predict(predict::Predict),
     Forecast(forecast::Forecast),
+    Scan(scan::Scan),
     Evaluate(evaluate::Evaluate),
     Sweep(sweep::Sweep),
     Merge(merge::Merge),
@@ -45,6 +47,7 @@ impl Command {
             Self::States(command) => command.run(console),
             Self::Predict(command) => command.run(console),
             Self::Forecast(command) => command.run(console),
+            Self::Scan(command) => command.run(console),
             Self::Evaluate(command) => command.run(console),
             Self::Sweep(command) => command.run(console),
             Self::Merge(command) => command.run(console),

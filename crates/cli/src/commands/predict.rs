@@ -3,13 +3,13 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use sor_series::Dataset;
+use sor_series::{Cell, Dataset};
 use sor_store::{Content, Stored};
 use sor_table::{Kind, Provenance, Writer};
 use sor_train::{Drift, Events, Live, Predictions};
 
 use crate::columns::{Places, is_stdin};
-use crate::console::Console;
+use crate::console::{Console, tell};
 use crate::errors::Blame;
 use crate::files::{Outputs, hashing};
 use crate::learning::Alarms;
@@ -125,7 +125,20 @@ fn follow(
     let (mut chunks, mut reported) = (dataset.chunks(), 0);
     while let Some(chunk) = chunks.next() {
         match chunk {
-            Ok(chunk) => live.answer(chunk, dataset)?.into_iter().try_for_each(&mut visit)?,
+            Ok(chunk) => {
+                let answers = live.answer(chunk, dataset)?;
+                for row in live.alarms().into_iter().filter(|_| dataset.head().is_none()) {
+                    let places = row
+                        .places(dataset.roles().time.as_deref())
+                        .into_iter()
+                        .map(|(name, own)| format!("{name} {}", Cell::of(&own, 0)));
+                    tell(format_args!(
+                        "alarm: {}",
+                        Vec::from_iter(places).join(", ").replace(char::is_control, " ")
+                    ));
+                }
+                answers.into_iter().try_for_each(&mut visit)?;
+            }
             Err(error) if error.is_of_one_row() => {
                 console.warn(format_args!("{error}; the row is passed over"))
             }
@@ -142,7 +155,7 @@ fn follow(
             reported += 1;
         }
     }
-    live.finish(dataset)?.map_or(Ok(()), visit)
+    live.finish(dataset)?.into_iter().try_for_each(visit)
 }
 
 /// Where predictions go.

@@ -132,7 +132,9 @@ impl Account {
         let figures = vec![
             ("training nrmse", trained.train.get(Metric::Nrmse).into()),
             ("ridge", ridge.into()),
-            ("washout", model.washout().into()),
+            ("washout", Some(model.washout()).filter(|_| model.lookahead().is_none()).into()),
+            ("threshold", model.threshold().into()),
+            ("lookahead", model.lookahead().into()),
         ];
         Self {
             figures,

@@ -181,12 +181,12 @@ pub(super) fn data_of(file: &Predictions, table: &Table, reading: Reading) -> Re
     }
 }
 
-/// Gives `excerpts` their inputs from the first of `datasets` that has them, and says whether one does.
-pub(super) fn read_inputs(
+/// Gives `excerpts` their inputs from the first of `datasets` that has them, and returns that.
+pub(super) fn read_inputs<'a>(
     file: &Predictions,
     excerpts: &mut [Excerpt],
-    datasets: &[(String, Table)],
-) -> bool {
+    datasets: &'a [(String, Table)],
+) -> Option<&'a Table> {
     let mut read = |table: &Table| -> Result<bool> {
         let (dataset, mut is_any) = (data_of(file, table, Reading::AS_STORED)?, false);
         for chunk in dataset.chunks() {
@@ -218,5 +218,5 @@ pub(super) fn read_inputs(
         Ok(is_any)
     };
     // A file that lacks the inputs is some other data.
-    datasets.iter().any(|(_, table)| read(table).unwrap_or(false))
+    datasets.iter().map(|(_, table)| table).find(|table| read(table).unwrap_or(false))
 }

@@ -16,7 +16,7 @@ const SHOWN_STEPS: usize = 30_000;
 const MOST_CLASSES: usize = 40;
 
 /// The stretch in which some of the first `events` lie closest together.
-pub(super) fn busiest(events: &[Run]) -> Option<Excerpt> {
+fn busiest(events: &[Run]) -> Option<Excerpt> {
     let span = |runs: &&[Run]| runs[runs.len() - 1].steps.end.saturating_sub(runs[0].steps.start);
     let each = (0..events.len()).map(|first| {
         let is_near = |run: &&Run| {
@@ -72,7 +72,7 @@ pub(super) fn events(
         Vec::from_iter(classes.iter().take(MOST_CLASSES).map(|class| format!("{prefix}_{class}"))),
     );
     excerpts::read(file, &mut all, &numbers, (&labels, &mut classes))?;
-    let has_inputs = excerpts::read_inputs(file, &mut all, datasets);
+    let has_inputs = excerpts::read_inputs(file, &mut all, datasets).is_some();
 
     let shade = |class: usize| class.checked_sub(least).map(color);
     let panel = |excerpt: &Excerpt, inputs: usize| {

@@ -1,10 +1,11 @@
 //! The picture that suits each kind of file.
 
+mod anomalies;
 mod dataset;
 mod excerpts;
 mod forecasts;
 mod labels;
-mod predictions;
+pub(crate) mod predictions;
 pub(crate) mod reservoir;
 mod runs;
 mod search;

@@ -16,8 +16,9 @@ pub(super) struct Run {
     pub class: usize,
     /// Its steps at which the other side has a label, and another one.
     pub wrong: usize,
-    /// The highest score of its class in it.
+    /// The highest score of its class in it, and the step of that.
     pub score: f64,
+    pub peak: usize,
 }
 
 /// Some of the events of one side.
@@ -55,14 +56,17 @@ impl Runs {
             [target.clone(), format!("pred_{target}")].map(|name| file.place(&name)),
             usize::from(file.has_background()),
         );
+        let scored = if file.classes().is_empty() {
+            vec![target.clone(); 2]
+        } else {
+            file.classes().to_vec()
+        };
         for batch in file.batches() {
             let batch = batch?;
             let (steps, scores) = (
                 file.numbers(&batch, "step"),
                 Vec::from_iter(
-                    file.classes()
-                        .iter()
-                        .map(|class| file.numbers(&batch, &format!("score_{class}"))),
+                    scored.iter().map(|class| file.numbers(&batch, &format!("score_{class}"))),
                 ),
             );
             for (sequence, rows) in file.sequences(&batch) {
@@ -86,12 +90,14 @@ impl Runs {
                             class,
                             wrong: 0,
                             score: f64::MIN,
+                            peak: step,
                         });
-                        (run.steps.end, run.score) = (
+                        let score =
+                            scores.get(class).copied().flatten().map_or(0.0, |own| own[row]);
+                        (run.steps.end, run.peak, run.score) = (
                             step + 1,
-                            run.score.max(
-                                scores.get(class).copied().flatten().map_or(0.0, |own| own[row]),
-                            ),
+                            if score > run.score { step } else { run.peak },
+                            run.score.max(score),
                         );
                         run.wrong +=
                             usize::from(labels[1 - side].is_some_and(|other| other != class));

@@ -5,6 +5,7 @@ pub(crate) mod fading;
 pub(crate) mod gram;
 pub(crate) mod linear;
 mod math;
+pub(crate) mod novelty;
 pub(crate) mod plasticity;
 pub(crate) mod pool;
 mod product;

@@ -74,7 +74,20 @@ impl Taps {
             }
             Kind::Filter(filter) => {
                 out[..self.inputs].copy_from_slice(back(0));
-                if filter.view != View::Value {
+                if filter.view == View::Mean {
+                    for lag in 1..self.dilation {
+                        let begun = step.ge(step.like(lag as f64));
+                        for (out, &u) in out.iter_mut().zip(back(lag)) {
+                            *out =
+                                (Vector::new(s, *out) + Vector::new(s, u).when(begun, zero)).raw();
+                        }
+                    }
+                    let share = step.like(1.0)
+                        / (step + step.like(1.0)).min(step.like(self.dilation as f64));
+                    for out in out.iter_mut() {
+                        *out = (Vector::new(s, *out) * share).raw();
+                    }
+                } else if filter.view != View::Value {
                     let begun = step.ge(step.like(self.dilation as f64));
                     let first = out.len() - self.inputs;
                     let pairs = back(0).iter().zip(back(self.dilation));

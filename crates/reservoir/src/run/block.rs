@@ -8,8 +8,9 @@ use rayon::prelude::*;
 
 use super::layout::Lanes;
 use super::{Layout, Panel, Tile};
+use crate::buffer::Buffer;
 use crate::kernel::{gram, linear, pool};
-use crate::{Isa, Piece, Real, THRESHOLDS};
+use crate::{Isa, Piece, Real, Ruler, THRESHOLDS};
 
 /// The outputs of a group of nodes, side by side, over consecutive rows of a window.
 #[derive(Debug)]
@@ -140,6 +141,38 @@ impl<T: Real> Block<'_, T> {
             dispatch!(self.isa, |s| panel.push_rows(s, &self.tiles, rows));
         }
         panel.make_room(gram::ROWS, &mut visit);
+    }
+
+    /// The two distances that `ruler` gives each row.
+    pub fn distances(&self, ruler: &Ruler<T>) -> Vec<[f64; 2]> {
+        let (first, lanes, mut joined) =
+            (self.rows().start, self.layout.lanes, Buffer::zeros(self.width() * self.layout.lanes));
+        let (mut all, mut scratch, mut own) = (
+            vec![[0.0; 2]; self.rows().len()],
+            ruler.scratch(lanes),
+            Buffer::<T>::zeros(2 * lanes),
+        );
+        dispatch!(self.isa, |s| for t in 0..self.layout.length {
+            if self.tiles.len() > 1 {
+                joined
+                    .iter_mut()
+                    .zip(self.tiles.iter().flat_map(|tile| tile.row(t)))
+                    .for_each(|(joined, value)| *joined = *value);
+            }
+            let [whitened, nearest] = ruler.measure(
+                s,
+                if let [only] = self.tiles[..] { only.row(t) } else { &joined },
+                &mut scratch,
+            );
+            whitened.store(&mut own, 0);
+            nearest.store(&mut own, 1);
+            for (lane, rows) in
+                self.layout.segments.iter().enumerate().filter(|(_, rows)| t < rows.len())
+            {
+                all[rows.start + t - first] = [own[lane].wide(), own[lanes + lane].wide()];
+            }
+        });
+        all
     }
 
     /// The statistics of each stretch of a sequence, in row order, for a group of one node.

@@ -1,6 +1,6 @@
 //! Forecasts of any length, from chosen rows. Beyond its horizon, a model is fed its own outputs.
 
-use ndarray::{Array2, Axis, s};
+use ndarray::{Array2, s};
 use rayon::prelude::*;
 use sor_eval::{Errors, mean};
 use sor_series::{Chunk, Dataset, Setting, Times, listed, runs_of};
@@ -224,15 +224,6 @@ fn later_times(dataset: &Dataset, times: &Times, row: usize, count: usize) -> Ve
     let later =
         dataset.profile().axis.iter().flat_map(|axis| axis.after(times.values[row], &times.zone));
     later.chain(std::iter::repeat(f64::NAN)).take(count).collect()
-}
-
-impl Answers {
-    fn pick(&self, rows: &[usize]) -> Self {
-        let targets = self.gauged.len() / self.outputs.nrows();
-        let gauged =
-            rows.iter().flat_map(|row| &self.gauged[row * targets..][..targets]).copied().collect();
-        Self { outputs: self.outputs.select(Axis(0), rows), gauged, ..Self::default() }
-    }
 }
 
 impl Session {

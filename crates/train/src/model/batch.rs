@@ -40,10 +40,17 @@ impl Model {
             let answers = session.advance(window, &rows);
             Ok((rows, answers))
         };
-        windows.run_then(context, answer, |window, (rows, answers)| match rows.is_empty() {
-            true => Ok(()),
-            false => visit(Predictions::new(self, dataset, (&window.chunk, &rows), answers)?),
+        let mut show = |rows: (&Chunk, &[usize]), answers| {
+            Predictions::of(self, dataset, rows, answers)?.map_or(Ok(()), &mut visit)
+        };
+        windows.run_then(context, answer, |window, (rows, answers)| {
+            show((&window.chunk, &rows), answers)
         })?;
+        if let Some(answers) = session.track.watch.as_mut().map(|watch| watch.finish(self))
+            && let Some(late) = answers.late.clone()
+        {
+            show((&late, &[]), answers)?;
+        }
         Ok(session.model())
     }
 

@@ -20,9 +20,11 @@ pub struct Drift {
 }
 
 impl Drift {
-    /// Starts with no rows seen. A model that can scale each series by its own past has no range to leave.
+    /// Starts with no rows seen. A model that can scale each series by its own past has no range to
+    /// leave, and one for anomalies says so itself.
     pub fn new(model: &Model) -> Self {
-        let is_bound = model.members.iter().all(|own| own.reservoir.transform.history.is_none());
+        let is_bound = model.task.learns_from_targets()
+            && model.members.iter().all(|own| own.reservoir.transform.history.is_none());
         let outside = vec![(0, false); if is_bound { model.roles.inputs.len() } else { 0 }];
         Self { reservoir: model.members[0].reservoir.clone(), rows: 0, outside }
     }

@@ -7,7 +7,9 @@ use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, StringArray};
 use sor_eval::{Event, EventTracker};
 use sor_series::{Cell, Chunk, Columns, Dataset, runs_of};
 
+use super::watch::Blame;
 use super::{Model, Predictions};
+use crate::survey::Summary;
 use crate::{Error, Result, Task};
 
 /// Follows the runs of steps at which a detector reports one class.
@@ -17,7 +19,7 @@ pub struct Events {
     /// The sequences that are in an event. A stream's may take turns, and stay so for long.
     open: BTreeMap<String, Open>,
     take_turns: bool,
-    ended: Vec<(Event, [Chunk; 2])>,
+    ended: Vec<(Event, Extent)>,
     /// No rows, with the columns of those that have been seen.
     shape: Option<Chunk>,
 }
@@ -25,16 +27,32 @@ pub struct Events {
 #[derive(Debug, Default)]
 struct Open {
     tracker: EventTracker,
-    /// The places of the event's first and last row.
-    ends: Option<[Chunk; 2]>,
+    extent: Option<Extent>,
+}
+
+/// What is known of an event beside its steps.
+#[derive(Clone, Debug)]
+struct Extent {
+    /// The places of its first and last row.
+    ends: [Chunk; 2],
+    /// For anomalies: how far each input is to blame.
+    blame: Blame,
+}
+
+/// The inputs that bear most of the `blame`, the greatest first.
+fn culprits(blame: &[f64], names: &[String]) -> String {
+    let mut order = Vec::from_iter(0..blame.len());
+    order.sort_by(|&a, &b| blame[b].total_cmp(&blame[a]));
+    let named = order.iter().take_while(|&&input| blame[input] >= 0.3 * blame[order[0]]).take(5);
+    Vec::from_iter(named.map(|&input| names[input].as_str())).join(", ")
 }
 
 impl Events {
-    /// Starts with no events in `dataset`. Only a model for `detect` has any.
+    /// Starts with no events in `dataset`. Only a detector has any.
     pub fn new(model: &Model, dataset: &Dataset) -> Result<Self> {
-        if !matches!(model.task, Task::Detect(_)) {
+        if !matches!(model.task, Task::Detect(_) | Task::Anomaly(_)) {
             return Err(Error::Unable(format!(
-                "this is a model for `{}`, and only one for `detect` lists events",
+                "this is a model for `{}`, and only one for `detect` or `anomaly` lists events",
                 model.task
             )));
         }
@@ -49,8 +67,16 @@ impl Events {
 
     /// Takes the next rows.
     pub fn see(&mut self, predictions: &Predictions) {
-        let (rows, decisions, washout) =
-            (predictions.rows(), predictions.decisions(), self.model.unanswered());
+        let (rows, decisions, washout) = (
+            predictions.rows(),
+            predictions.decisions(),
+            self.model.threshold().map_or(self.model.unanswered(), |_| 0),
+        );
+        let inputs = if self.model.threshold().is_some() {
+            &predictions.model().members[0].reservoir.transform.inputs[..]
+        } else {
+            &[]
+        };
         // The tracker takes class 0 for a background.
         let shift = usize::from(!self.model.head.has_background());
         self.shape.get_or_insert_with(|| rows.places_of(&[]));
@@ -65,22 +91,38 @@ impl Events {
                 let (class, starts) = (class_at(row), rows.step[row] == 0);
                 self.ended.extend(
                     own.tracker
-                        .push(starts, class, predictions.outputs()[[row, decisions[row]]])
-                        .zip(own.ends.clone()),
+                        .push(
+                            starts,
+                            class,
+                            predictions.outputs()
+                                [[row, decisions[row].min(predictions.outputs().ncols() - 1)]],
+                        )
+                        .zip(own.extent.as_ref())
+                        .map(|(event, extent)| (event, extent.clone())),
                 );
                 let Some(event) = own.tracker.open() else { continue };
-                if event.start == event.end
-                    || row + 1 == run.end
-                    || class_at(row + 1) != class
-                    || rows.step[row + 1] == 0
-                {
-                    let here = rows.places_of(&[row]);
-                    let first = own
-                        .ends
-                        .take()
-                        .filter(|_| event.start < event.end)
-                        .map_or(here.clone(), |[first, _]| first);
-                    own.ends = Some([first, here]);
+                let here = || rows.places_of(&[row]);
+                let extent = match &mut own.extent {
+                    Some(extent) if event.start < event.end => extent,
+                    none => none
+                        .insert(Extent { ends: [here(), here()], blame: vec![0.0; inputs.len()] }),
+                };
+                if row + 1 == run.end || class_at(row + 1) != class || rows.step[row + 1] == 0 {
+                    extent.ends[1] = here();
+                }
+                // Layers that mix their inputs blame none, and then those that lie farthest from their means are named.
+                let far = |(value, seen): (&f64, &Summary)| {
+                    1e-9 * ((value - seen.mean) / seen.scale()).abs().max(0.0)
+                };
+                extent
+                    .blame
+                    .iter_mut()
+                    .zip(rows.inputs_at(row).iter().zip(inputs).map(far))
+                    .for_each(|(sum, own)| *sum += own);
+                let blames =
+                    &predictions.blames[predictions.blames.partition_point(|(at, _)| *at < row)..];
+                for (_, blame) in blames.iter().take_while(|(at, _)| *at == row) {
+                    extent.blame.iter_mut().zip(blame).for_each(|(sum, own)| *sum += own);
                 }
             }
             self.open.extend(own.tracker.open().map(|_| (id, own)));
@@ -92,7 +134,7 @@ impl Events {
         self.ended.extend(
             std::mem::take(&mut self.open)
                 .into_values()
-                .filter_map(|own| own.tracker.open().zip(own.ends)),
+                .filter_map(|own| own.tracker.open().zip(own.extent)),
         );
     }
 
@@ -101,7 +143,8 @@ impl Events {
         self.ended.len()
     }
 
-    /// A row for each of those: its sequence, first and last step, class, highest score and times.
+    /// A row for each of those: its sequence, first and last step, class, highest score, the inputs
+    /// behind an anomaly, and times.
     pub fn take(&mut self) -> Columns {
         let (ended, none) = (
             std::mem::take(&mut self.ended),
@@ -110,14 +153,15 @@ impl Events {
         let shape = [self.shape.clone().unwrap_or(none)];
         let [first, last] = [0, 1].map(|end| {
             Chunk::concat(&Vec::from_iter(
-                shape.iter().chain(ended.iter().map(|(_, own)| &own[end])).cloned(),
+                shape.iter().chain(ended.iter().map(|(_, own)| &own.ends[end])).cloned(),
             ))
         });
         let steps = |rows: &Chunk| {
             Arc::new(Int64Array::from_iter_values(rows.steps().iter().map(|&step| step as i64)))
                 as ArrayRef
         };
-        let classes = self.model.classes().expect("a detector has classes");
+        let anomalies = ["normal", "anomaly"].map(String::from);
+        let classes = self.model.classes().unwrap_or(&anomalies);
         let mut columns: Columns = vec![
             ("sequence".into(), first.sequence.clone()),
             ("start".into(), steps(&first)),
@@ -135,6 +179,10 @@ impl Events {
                 )),
             ),
         ];
+        if self.model.threshold().is_some() {
+            let named = ended.iter().map(|(_, own)| culprits(&own.blame, &self.model.roles.inputs));
+            columns.push(("columns".into(), Arc::new(StringArray::from_iter_values(named))));
+        }
         for (name, rows) in [("start_time", first), ("end_time", last)] {
             let Some((_, times)) = rows.places(Some(name)).into_iter().nth(2) else { continue };
             let text = |row: usize| {

@@ -28,6 +28,7 @@ struct Fleet {
     session: Session,
     series: HashMap<String, Series>,
     turns: usize,
+    alarms: Vec<Chunk>,
 }
 
 struct Series {
@@ -90,8 +91,18 @@ impl Live {
             )));
         }
         model.check_answers_at_once()?;
-        let mut fleet =
-            Fleet { session: Session::new(model, context)?, series: HashMap::new(), turns: 0 };
+        let mut fleet = Fleet {
+            session: Session::new(model, context)?,
+            series: HashMap::new(),
+            turns: 0,
+            alarms: Vec::new(),
+        };
+        fleet
+            .session
+            .track
+            .watch
+            .iter_mut()
+            .for_each(|watch| watch.raised = Some(Default::default()));
         for Paused { sequence, cursor, state } in paused {
             let mut track = fleet.session.track.clone();
             track.set(state)?;
@@ -139,14 +150,37 @@ impl Live {
         }
     }
 
-    /// At the end of the stream: the answer for the last sequence, if one is due.
-    pub fn finish(&mut self, dataset: &Dataset) -> Result<Option<Predictions>> {
+    /// For anomalies: the rows at which an alarm has become certain since the last call, ahead of the scores.
+    pub fn alarms(&mut self) -> Vec<Chunk> {
+        match &mut self.0 {
+            Mode::Steps(fleet) => std::mem::take(&mut fleet.alarms),
+            Mode::Sequences(..) => Vec::new(),
+        }
+    }
+
+    /// At the end of the stream: the answers that are still due.
+    pub fn finish(&mut self, dataset: &Dataset) -> Result<Vec<Predictions>> {
         match &mut self.0 {
             Mode::Sequences(judge, _, waiting) if !waiting.is_empty() => {
                 let chunk = Chunk::concat(&std::mem::take(waiting));
-                judge.see(&Window { rows: chunk.rows(), chunk, first_row: 0 }, dataset)
+                judge
+                    .see(&Window { rows: chunk.rows(), chunk, first_row: 0 }, dataset)
+                    .map(Vec::from_iter)
             }
-            Mode::Sequences(..) | Mode::Steps(_) => Ok(None),
+            Mode::Sequences(..) => Ok(Vec::new()),
+            Mode::Steps(fleet) => {
+                let (model, mut series) =
+                    (&fleet.session.model, Vec::from_iter(fleet.series.values_mut()));
+                series.sort_by_key(|own| own.heard);
+                let rest = series
+                    .into_iter()
+                    .filter_map(|own| Some(own.track.watch.as_mut()?.finish(model)));
+                rest.filter_map(|answers| {
+                    Predictions::of(model, dataset, (&answers.late.clone()?, &[]), answers)
+                        .transpose()
+                })
+                .collect()
+            }
         }
     }
 
@@ -198,6 +232,13 @@ impl Fleet {
         std::mem::swap(&mut self.session.track, &mut own.track);
         let answers = self.session.advance(&window, &rows);
         std::mem::swap(&mut self.session.track, &mut own.track);
+        self.alarms.extend(
+            own.track
+                .watch
+                .iter_mut()
+                .flat_map(|watch| &mut watch.raised)
+                .flat_map(|(_, rows)| rows.drain(..)),
+        );
         let last = window
             .chunk
             .time
@@ -211,11 +252,11 @@ impl Fleet {
                 ..own
             },
         );
-        if rows.is_empty() {
+        let Some(mut predictions) =
+            Predictions::of(&self.session.model, dataset, (&window.chunk, &rows), answers)?
+        else {
             return Ok(None);
-        }
-        let mut predictions =
-            Predictions::new(&self.session.model, dataset, (&window.chunk, &rows), answers)?;
+        };
         if let Beside::Outcomes(_) = predictions.beside {
             predictions.beside = Beside::Times(None);
         }

@@ -8,9 +8,11 @@ mod events;
 mod live;
 mod online;
 mod predictions;
+mod scan;
 mod score;
 mod sequences;
 mod session;
+mod watch;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -30,11 +32,12 @@ pub use self::session::Session;
 use crate::encoding::Encoding;
 use crate::gauge::Gauged;
 use crate::readout::Variant;
+use crate::readout::novelty::Usual;
 use crate::readout::pooling::Pooling;
 use crate::reservoir::Layers;
 use crate::spec::{self, Fields, ReadoutSpec};
 use crate::task::{Head, Intervals};
-use crate::{Alarm, Detecting, Error, Forecasting, Reservoir, Result, Spec, Task};
+use crate::{Alarm, Detecting, Error, Forecasting, Reservoir, Result, Spec, Task, Watching};
 
 /// One or more weighted members, and a head. Clones share them.
 #[derive(Clone, Debug, PartialEq)]
@@ -80,6 +83,8 @@ pub struct Readout {
     pub weights: Mat<f64>,
     /// The weights for the washout, if it has any of its own.
     pub opening: Option<Mat<f64>>,
+    /// If it has no targets, and so no weights: what is usual for each layer that it reads.
+    pub usual: Vec<Usual>,
     /// If it reads whole sequences: how their states become features.
     pub pooling: Option<Pooling>,
     /// If it goes on learning: the inverse of its regularized sums.
@@ -190,6 +195,9 @@ impl Model {
     pub fn new(parts: Parts) -> Result<Self> {
         let Parts { roles, task, encoding, members, head, .. } = &parts;
         let has_targets = match encoding {
+            Encoding::Novelty => {
+                matches!((&members[..], head), ([only], Head::Anomalies(own)) if own.terms.len() == 2 * only.readout.usual.len())
+            }
             Encoding::Values(targets) => targets.len() == roles.targets.len(),
             Encoding::Classes { names, .. } => names.len() >= 2,
             Encoding::Future { inputs, .. } => {
@@ -204,7 +212,9 @@ impl Model {
                 && task.rules().check(spec).is_ok()
                 && encoding.check_size(spec.per_column).is_ok()
         };
-        let fits = has_targets && !roles.targets.is_empty() && task.rules().accepts(encoding, head);
+        let fits = has_targets
+            && !(roles.targets.is_empty() && task.learns_from_targets())
+            && task.rules().accepts(encoding, head);
         if !(fits
             && members.first().is_some_and(|first| first.weight > 0.0)
             && members.iter().all(is_sound))
@@ -231,6 +241,13 @@ impl Model {
 
     /// The same detector, raising its alarms as `alarm` says.
     pub fn with_alarm(&self, alarm: Alarm) -> Result<Self> {
+        if let Head::Anomalies(scale) = &self.head {
+            return Self::new(Parts {
+                task: Task::Anomaly(Watching { alarm: Some(alarm) }),
+                head: Head::Anomalies(scale.clone().with_alarm(alarm)?),
+                ..Parts::clone(self)
+            });
+        }
         let (Task::Detect(own), Head::Labels(decider)) = (&self.task, &self.head) else {
             return Err(Error::Unable(
                 "only a detector that sor 0.3 or later has trained has a threshold to set".into(),
@@ -253,7 +270,7 @@ impl Model {
     pub fn classes(&self) -> Option<&[String]> {
         match &self.encoding {
             Encoding::Classes { names, .. } => Some(names),
-            Encoding::Values(_) | Encoding::Future { .. } => None,
+            Encoding::Novelty | Encoding::Values(_) | Encoding::Future { .. } => None,
         }
     }
 
@@ -272,11 +289,21 @@ impl Model {
         Ok(scores)
     }
 
+    /// For anomalies: the score above which a row is an alarm.
+    pub fn threshold(&self) -> Option<f64> {
+        if let Head::Anomalies(scale) = &self.head { Some(scale.threshold) } else { None }
+    }
+
+    /// For anomalies: the rows after a row that its score waits for.
+    pub fn lookahead(&self) -> Option<usize> {
+        self.members[0].readout.usual.iter().map(|own| own.span - 1).max()
+    }
+
     /// A forecaster's steps ahead.
     pub fn horizon(&self) -> Option<usize> {
         match &self.encoding {
             Encoding::Future { horizon, .. } => Some(*horizon),
-            Encoding::Values(_) | Encoding::Classes { .. } => None,
+            Encoding::Novelty | Encoding::Values(_) | Encoding::Classes { .. } => None,
         }
     }
 

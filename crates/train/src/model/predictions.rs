@@ -9,6 +9,7 @@ use sor_series::{Chunk, Columns, Dataset, float_columns};
 
 use super::Model;
 use super::session::Answers;
+use super::watch::Blame;
 use crate::encoding::{Encoding, Targets};
 use crate::gauge::Gauged;
 use crate::task::{Head, Intervals};
@@ -24,6 +25,8 @@ pub struct Predictions {
     /// For a forecast: rows x targets.
     gauged: Vec<Gauged>,
     decisions: Vec<usize>,
+    /// For anomalies: how far each input is to blame, at some of the rows.
+    pub(super) blames: Vec<(usize, Blame)>,
     pub(super) beside: Beside,
     /// The rows that were read, where those are not the rows that were predicted from.
     pub(super) seen: Option<Chunk>,
@@ -48,7 +51,7 @@ impl Predictions {
         (chunk, rows): (&Chunk, &[usize]),
         answers: Answers,
     ) -> Result<Self> {
-        let Answers { mut outputs, gauged, decisions } = answers;
+        let Answers { mut outputs, gauged, decisions, blames, .. } = answers;
         if !outputs.sum().is_finite() {
             return Err(Error::data(
                 dataset,
@@ -62,7 +65,7 @@ impl Predictions {
             }
         }
         let beside = match &model.encoding {
-            Encoding::Values(_) | Encoding::Classes { .. } => Beside::Rows,
+            Encoding::Novelty | Encoding::Values(_) | Encoding::Classes { .. } => Beside::Rows,
             future @ Encoding::Future { .. } => {
                 Beside::Outcomes(Targets::new(future, chunk).of_rows(
                     rows,
@@ -77,7 +80,50 @@ impl Predictions {
             }
             _ => chunk.pick(rows),
         };
-        Ok(Self { model: model.clone(), rows, outputs, gauged, decisions, beside, seen: None })
+        Ok(Self {
+            model: model.clone(),
+            rows,
+            outputs,
+            gauged,
+            decisions,
+            blames,
+            beside,
+            seen: None,
+        })
+    }
+
+    /// As [`Predictions::new`], for the rows that were really answered, if any were.
+    pub(super) fn of(
+        model: &Model,
+        dataset: &Dataset,
+        (chunk, rows): (&Chunk, &[usize]),
+        mut answers: Answers,
+    ) -> Result<Option<Self>> {
+        let (late, own);
+        let (chunk, rows) = match answers.late.take() {
+            Some(chunk) => {
+                own = Vec::from_iter((0..chunk.rows()).filter(|&row| !chunk.is_absent(row)));
+                (answers, late) =
+                    (if chunk.absent.is_some() { answers.pick(&own) } else { answers }, chunk);
+                (&late, &own[..])
+            }
+            None => (chunk, rows),
+        };
+        (answers.outputs.nrows() > 0)
+            .then(|| Self::new(model, dataset, (chunk, rows), answers))
+            .transpose()
+    }
+
+    /// Some of its `rows`, in order.
+    pub(super) fn pick(self, rows: &[usize], dataset: &Dataset) -> Result<Self> {
+        let answers = Answers {
+            outputs: self.outputs,
+            gauged: self.gauged,
+            decisions: self.decisions,
+            blames: self.blames,
+            late: None,
+        };
+        Self::new(&self.model, dataset, (&self.rows, rows), answers.pick(rows))
     }
 
     /// The model that made them.

@@ -5,7 +5,8 @@ use std::ops::Range;
 use ndarray::{Array2, ArrayView2};
 use rayon::prelude::*;
 use sor_eval::{
-    Errors, ForecastScorer, LabelScorer, Outcome, Recording, Scorer, Scores, ValueScorer,
+    AnomalyScorer, Errors, ForecastScorer, LabelScorer, Outcome, Recording, Scorer, Scores,
+    USUAL_WINDOW, ValueScorer,
 };
 use sor_reservoir::{Block, Isa, Real};
 use sor_series::{Chunk, Dataset, runs_of};
@@ -14,11 +15,12 @@ use super::{Model, Predictions};
 use crate::encoding::{Encoding, UNLABELLED, codes};
 use crate::running::{Running, nodes_of};
 use crate::spec::Loss;
-use crate::task::Verdict;
+use crate::task::{Verdict, marks};
 use crate::windows::{Windows, shortened};
 use crate::{Context, Error, Result, Task};
 
 enum Tally {
+    Anomalies(AnomalyScorer),
     Values(ValueScorer),
     Labels(LabelScorer, Verdict),
     Forecasts(ForecastScorer),
@@ -27,6 +29,7 @@ enum Tally {
 impl Tally {
     fn new(model: &Model) -> Self {
         match (&model.encoding, &model.task) {
+            (Encoding::Novelty, _) => Self::Anomalies(AnomalyScorer::new(USUAL_WINDOW)),
             (Encoding::Values(targets), _) => Self::Values(ValueScorer::new(targets.len())),
             (Encoding::Classes { .. }, Task::Detect(_)) => Self::Labels(
                 LabelScorer::of_steps(model.head.has_background()),
@@ -43,6 +46,7 @@ impl Tally {
 
     fn scores(&self) -> Scores {
         match self {
+            Self::Anomalies(scorer) => scorer.overall(),
             Self::Values(scorer) => scorer.overall(),
             Self::Labels(scorer, _) => scorer.overall(),
             Self::Forecasts(scorer) => scorer.overall(),
@@ -52,6 +56,17 @@ impl Tally {
     fn add(&mut self, predictions: &Predictions, isa: Isa) -> Result<()> {
         let (model, rows, outputs) =
             (predictions.model(), predictions.rows(), predictions.outputs());
+        if let Self::Anomalies(scorer) = self {
+            scorer.alarms.enter("");
+            for (row, mark) in marks(rows).enumerate().filter_map(|(row, mark)| Some((row, mark?)))
+            {
+                scorer.add(
+                    outputs[[row, 0]],
+                    (mark, predictions.decisions()[row] > 0),
+                    rows.step[row] == 0,
+                );
+            }
+        }
         let Self::Forecasts(scorer) = self else {
             self.add_rows(model, rows, outputs, |_| (0.0, 1.0), isa);
             return Ok(());
@@ -131,7 +146,7 @@ impl Tally {
                     }
                 }
             }
-            (Self::Values(_) | Self::Labels(..) | Self::Forecasts(_), _) => {}
+            (Self::Anomalies(_) | Self::Values(_) | Self::Labels(..) | Self::Forecasts(_), _) => {}
         }
     }
 }
@@ -179,6 +194,7 @@ pub fn score_together(
     let mut tallies: Vec<_> = models.iter().map(|model| Tally::new(model)).collect();
     let can_share = |model: &&Model| {
         let is_plain = model.encoding.lookahead() == 0
+            && model.task.learns_from_targets()
             && !model.learns()
             && !model.task.reading().per_sequence;
         is_plain

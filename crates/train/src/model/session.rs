@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ndarray::{Array2, s};
-use sor_series::RowCleaner;
+use ndarray::{Array2, Axis, s};
+use sor_series::{Chunk, RowCleaner};
 
 use super::engine::{Engine, compile};
 use super::online::{Lesson, Online};
+use super::watch::{Blame, Watch};
 use super::{Member, Model, Parts, Readout};
 use crate::encoding::Targets;
 use crate::gauge::{self, Gauge, Gauged};
@@ -45,6 +46,8 @@ pub(super) struct Track {
     waiting: VecDeque<Lesson>,
     /// For labels: the one that is being reported.
     verdict: Verdict,
+    /// For anomalies, in place of the engines.
+    pub watch: Option<Watch>,
     /// The step of the next row.
     pub step: usize,
 }
@@ -57,6 +60,31 @@ pub(super) struct Answers {
     pub gauged: Vec<Gauged>,
     /// For labels: the class of each row.
     pub decisions: Vec<usize>,
+    /// For anomalies: the rows that are answered, in place of those that were asked for, and the blame at some of them.
+    pub late: Option<Chunk>,
+    pub blames: Vec<(usize, Blame)>,
+}
+
+impl Answers {
+    /// Those of some `rows`, in order.
+    pub fn pick(&self, rows: &[usize]) -> Self {
+        let targets = self.gauged.len() / self.outputs.nrows();
+        let blame = |(row, own): &(usize, Blame)| {
+            Some((rows.partition_point(|other| other < row), own.clone()))
+                .filter(|_| rows.first() <= Some(row) && Some(row) <= rows.last())
+        };
+        Self {
+            outputs: self.outputs.select(Axis(0), rows),
+            gauged: rows
+                .iter()
+                .flat_map(|row| &self.gauged[row * targets..][..targets])
+                .copied()
+                .collect(),
+            decisions: rows.iter().filter_map(|&row| self.decisions.get(row)).copied().collect(),
+            blames: self.blames.iter().filter_map(blame).collect(),
+            late: None,
+        }
+    }
 }
 
 impl Track {
@@ -68,6 +96,7 @@ impl Track {
             .flat_map(|(gauges, _)| gauges)
             .for_each(|gauge| gauge.each_number(visit));
         self.verdict.each_number(visit);
+        self.watch.iter_mut().for_each(|watch| watch.each_number(visit));
     }
 }
 
@@ -85,8 +114,13 @@ impl Session {
                 "the model answers whole sequences, and not single steps".into(),
             ));
         }
-        let engines =
-            model.members.iter().map(|member| compile(member, &model.encoding, context)).collect();
+        let watch = model.lookahead().map(|_| Watch::new(model, context));
+        let engines = model
+            .members
+            .iter()
+            .filter(|_| watch.is_none())
+            .map(|member| compile(member, &model.encoding, context))
+            .collect();
         Ok(Self {
             model: model.clone(),
             online: Online::new(&model.members[0].readout),
@@ -94,6 +128,7 @@ impl Session {
                 engines,
                 gauges: model.encoding.gauges(),
                 waiting: VecDeque::new(),
+                watch,
                 verdict: model.head.verdict(),
                 step: 0,
             },
@@ -115,7 +150,8 @@ impl Session {
     }
 
     /// Takes a value for each input, NaN for a missing one, and returns the outputs as
-    /// [`Predictions::outputs`](super::Predictions::outputs) orders them.
+    /// [`Predictions::outputs`](super::Predictions::outputs) orders them. An anomaly score is that of the
+    /// row [`Model::lookahead`] steps back, and NaN until there is one.
     #[inline]
     pub fn step(&mut self, inputs: &[f64]) -> Result<&[f64]> {
         self.step_with(None, inputs)
@@ -140,8 +176,15 @@ impl Session {
         inputs.clone_into(&mut row);
         self.cleaner.clean(&mut row, step)?;
         let inputs = Inputs::row_of(&row, &step, wall.as_slice());
-        self.take(&inputs);
-        self.read(&inputs);
+        if let Some(watch) = &mut self.track.watch {
+            // The rows that a new sequence cuts short are for `finish` to answer.
+            self.outputs[0] =
+                watch.step(&inputs, &self.model).pop().filter(|_| step > 0).unwrap_or(f64::NAN);
+            self.track.step = step + 1;
+        } else {
+            self.take(&inputs);
+            self.read(&inputs);
+        }
         self.row = row;
         match &self.model.head {
             Head::Intervals(intervals) => intervals.floor(&self.track.gauged(), &mut self.outputs),
@@ -154,9 +197,20 @@ impl Session {
         Ok(&self.outputs)
     }
 
-    /// The class that is reported at the last step, as an index into [`Model::classes`].
+    /// The class that is reported at the last step, as an index into [`Model::classes`], or 1 for an alarm.
     pub fn decision(&self) -> Option<usize> {
-        self.model.classes().map(|_| self.track.verdict.class)
+        (self.model.classes().is_some() || self.track.watch.is_some())
+            .then_some(self.track.verdict.class)
+    }
+
+    /// For anomalies: whether the rows so far make it certain that one of those that wait is an alarm.
+    pub fn is_alarmed(&self) -> bool {
+        self.track.watch.as_ref().is_some_and(|watch| watch.is_certain(&self.model))
+    }
+
+    /// For anomalies: the scores of the rows that still wait, as if their sequence ended here.
+    pub fn finish(&mut self) -> Vec<f64> {
+        self.track.watch.as_mut().map_or(Vec::new(), |watch| watch.rest(&self.model).scores)
     }
 
     /// The probability of each class at the last step, if the model has any.
@@ -209,6 +263,7 @@ impl Session {
             inverse,
             pooling: None,
             opening: None,
+            usual: Vec::new(),
             ..*parts.members[0].readout
         });
         Model::of(parts)
@@ -251,12 +306,22 @@ impl Session {
 
     /// The rows of a window that suit it, for a caller that holds `values` for each of them.
     pub(super) fn window_rows(&mut self, values: usize) -> usize {
-        let rows = self.track.engines.iter_mut().map(|engine| engine.window_rows()).min();
+        let rows = self
+            .track
+            .engines
+            .iter_mut()
+            .map(|engine| engine.window_rows())
+            .chain(self.track.watch.as_mut().map(Watch::window_rows))
+            .min();
         shortened(rows.expect("a model has members"), values * size_of::<f64>())
     }
 
     /// Takes all of `window`, and answers `rows` of it, which come in order.
     pub(super) fn advance(&mut self, window: &Window, rows: &[usize]) -> Answers {
+        if let Some(watch) = &mut self.track.watch {
+            self.track.step = window.chunk.step[window.rows - 1] + 1;
+            return watch.advance(window, &self.model, window.rows >= LEAST_BATCH);
+        }
         let mut answers = self.run(window, rows);
         if self.model.classes().is_some() {
             let (steps, scores) = (
@@ -354,7 +419,7 @@ impl Track {
 
 impl Model {
     /// Each row's time on the wall clock, if any member reads it.
-    pub(super) fn walls(&self, chunk: &sor_series::Chunk) -> Vec<f64> {
+    pub(super) fn walls(&self, chunk: &Chunk) -> Vec<f64> {
         let dated = self
             .members
             .iter()

@@ -136,6 +136,17 @@ impl<T: Real> Signal<T> {
         let mut values = Vec::new();
         for _ in 0..count {
             let row = stream.random_range(0..self.rows());
+            if view == View::Mean {
+                let recent = self
+                    .spool
+                    .read(row - self.steps(row..row + 1)[0].min(dilation - 1)..row + 1)?;
+                values.extend((0..self.width()).map(|column| {
+                    sor_eval::mean(
+                        recent[column..].iter().step_by(self.width()).map(|value| value.wide()),
+                    )
+                }));
+                continue;
+            }
             let now = self.spool.read(row..row + 1)?;
             if view != View::Difference {
                 values.extend(now.iter().map(|value| value.wide()));

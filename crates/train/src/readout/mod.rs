@@ -3,6 +3,7 @@
 pub(crate) mod apply;
 mod gather;
 mod leave_one_out;
+pub(crate) mod novelty;
 mod per_sequence;
 mod per_step;
 pub(crate) mod pooling;
@@ -98,7 +99,25 @@ struct Job<'a> {
     context: &'a Context,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(
+        problem: &'a Problem<'a>,
+        reservoir: &'a Reservoir,
+        validate: Validate,
+        context: &'a Context,
+    ) -> Self {
+        let washout = problem.washout(&reservoir.spec);
+        Self {
+            problem,
+            reservoir,
+            spec: ReadoutSpec { washout: Some(washout), ..reservoir.spec.readout },
+            washout,
+            fitted: Fitted::Settled,
+            validate,
+            context,
+        }
+    }
+
     /// How many decades below the features' scale a ridge can still matter.
     fn decades(&self) -> i32 {
         if self.reservoir.spec.precision == Precision::F32 { 12 } else { 16 }
@@ -112,7 +131,15 @@ impl Job<'_> {
     fn readout(&self, variant: &Variant, ridge: Option<f64>, weights: Mat<f64>) -> Readout {
         let layers = if variant.below { Layers::All } else { Layers::Top };
         let spec = ReadoutSpec { layers, input: variant.input, ridge, ..self.spec };
-        Readout { spec, top: variant.top, weights, opening: None, pooling: None, inverse: None }
+        Readout {
+            spec,
+            top: variant.top,
+            weights,
+            opening: None,
+            usual: Vec::new(),
+            pooling: None,
+            inverse: None,
+        }
     }
 
     fn finish(&self, FittedReadout { readout, train, evidence }: FittedReadout) -> Trained {
@@ -168,14 +195,19 @@ pub(crate) fn fit(
     specs
         .iter()
         .try_for_each(|spec| Error::check_size("layers", reservoir.spec.depth(), spec.depth()))?;
-    let washout = problem.washout(&reservoir.spec);
-    let spec = ReadoutSpec { washout: Some(washout), ..reservoir.spec.readout };
-    let job = Job { problem, reservoir, spec, washout, fitted: Fitted::Settled, validate, context };
+    let job = Job::new(problem, reservoir, validate, context);
     let check = |variant: Variant| {
         check_size(problem, &reservoir.spec, &reservoir.transform, &variant).map(|()| variant)
     };
     let checked: Vec<Result<Variant>> =
         specs.iter().flat_map(|spec| Variant::all_of(spec)).map(check).collect();
+    if problem.encoding == Encoding::Novelty {
+        use novelty::fit;
+        return Ok(checked
+            .into_iter()
+            .map(|variant| with_precision!(reservoir.spec, fit(&job, &variant?)))
+            .collect());
+    }
     let variants: Vec<Variant> = checked.iter().flatten().copied().collect();
     let fitted = if problem.task.reading().per_sequence || variants.is_empty() {
         use per_sequence::fit;
@@ -189,6 +221,20 @@ pub(crate) fn fit(
         checked.and_then(|_| fitted.next().expect("one for each variant"))
     };
     Ok(checked.into_iter().map(finish).map(|fitted| Ok(job.finish(fitted?))).collect())
+}
+
+/// For anomalies: a model for each fold of the rows, which has not seen that fold.
+pub(crate) fn fit_apart(
+    problem: &Problem,
+    reservoir: &Reservoir,
+    context: &Context,
+) -> Result<Vec<Trained>> {
+    use novelty::fit_apart;
+    let (job, variant) = (
+        Job::new(problem, reservoir, Validate::Always, context),
+        Variant::new(&reservoir.spec.readout, reservoir.spec.depth()),
+    );
+    with_precision!(reservoir.spec, fit_apart(&job, &variant))
 }
 
 /// The weights for the washout of `member`, unless too few rows can show them.
@@ -229,6 +275,9 @@ pub(crate) fn fit_opening(
 /// Refuses a spec that does not suit the task, or none of whose readouts is within the limits.
 pub(crate) fn check(problem: &Problem, spec: &Spec) -> Result<()> {
     problem.task.rules().check(spec)?;
+    if spec.readout.epochs.is_some() && problem.task.learns_from_targets() {
+        return Err(Error::Spec("`readout.epochs` is for anomalies alone".into()));
+    }
     let transform = crate::pretrain::transform(&problem.survey, Some(&problem.encoding), spec)?;
     let smallest = Variant::all_of(spec)
         .map(|variant| check_size(problem, spec, &transform, &variant))
@@ -247,6 +296,9 @@ fn check_size(
         .check_size(spec.per_column)
         .map_err(|cause| Error::data(problem.dataset(), cause))?;
     let widths = transform.widths(spec)?;
+    if problem.encoding == Encoding::Novelty {
+        return Ok(());
+    }
     let copies = spec
         .expanded()
         .take(variant.top)

@@ -148,9 +148,12 @@ fn held_out<T: Real>(
     // from the rows that were fitted.
     let mut weights = solution.fold_weights.clone();
     for fold in weights.iter_mut().filter(|_| matches!(encoding, Encoding::Classes { .. })) {
-        for class in 0..fold.ncols() {
+        for class in 1..fold.ncols() {
             if fold.col(class).norm_max() <= 1e-6 * solution.weights.col(class).norm_max() {
                 fold.col_mut(class).copy_from(solution.weights.col(class));
+                // The scores still add up to 1.
+                let rest = fold.col(0) - solution.weights.col(class);
+                fold.col_mut(0).copy_from(rest);
             }
         }
     }

@@ -30,7 +30,7 @@ fn target_sets(job: &Job) -> Vec<Vec<usize>> {
     let counts: Vec<usize> = match &job.problem.encoding {
         Encoding::Future { .. } if job.reservoir.transform.per_column => vec![1],
         Encoding::Future { inputs, .. } => inputs.iter().map(|&input| of_inputs[input]).collect(),
-        Encoding::Values(_) => of_targets.clone(),
+        Encoding::Novelty | Encoding::Values(_) => of_targets.clone(),
         Encoding::Classes { names, .. } => vec![1; names.len()],
     };
     let mut order: Vec<usize> = (0..counts.len()).collect();

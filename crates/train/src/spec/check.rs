@@ -48,6 +48,7 @@ pub(super) fn fields(fields: &Fields) -> Checked {
 
     let readout = &fields.readout;
     within("noise", fields.noise, 0.0..=HUGE)?;
+    within("readout.epochs", readout.epochs, 0..=1000)?;
     within("readout.ridge", readout.ridge, 0.0..=1e30)?;
     within("readout.washout", readout.washout, 0..=1 << 40)?;
     within("readout.interval", readout.interval, 0.01..=0.999)?;

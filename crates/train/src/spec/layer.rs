@@ -81,6 +81,7 @@ impl Wiring {
             ViewSpec::Value => View::Value,
             ViewSpec::Difference => View::Difference,
             ViewSpec::Both => View::Both,
+            ViewSpec::Mean => View::Mean,
             ViewSpec::Mixed => [View::Both, View::Difference, View::Value][copy / self.octaves % 3],
         }
     }
@@ -96,7 +97,9 @@ pub enum ViewSpec {
     Difference,
     /// Both of those.
     Both,
-    /// The copies take turns among the three.
+    /// The mean of the last d steps.
+    Mean,
+    /// The copies take turns among the first three.
     Mixed,
 }
 

@@ -174,6 +174,9 @@ pub struct ReadoutSpec {
     /// recursive least squares. Each step multiplies the weight of older rows by this factor.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub forgetting: Option<f64>,
+    /// For anomalies: the passes in which its units learn, by default 2.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub epochs: Option<usize>,
 }
 
 impl Default for ReadoutSpec {
@@ -191,6 +194,7 @@ impl Default for ReadoutSpec {
             average: false,
             relative: false,
             interval: 0.9,
+            epochs: None,
             forgetting,
         }
     }

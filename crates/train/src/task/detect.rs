@@ -29,7 +29,7 @@ pub struct Detecting {
     pub alarm: Option<Alarm>,
 }
 
-fn says_nothing_happens(label: &str) -> bool {
+pub(super) fn says_nothing_happens(label: &str) -> bool {
     BACKGROUNDS.contains(&&*label.to_lowercase())
 }
 

@@ -1,5 +1,6 @@
 //! What a model's outputs mean. Each task is one module, and [`Task::rules`] is the list of them.
 
+mod anomaly;
 mod classify;
 mod detect;
 mod forecast;
@@ -17,6 +18,8 @@ use serde::{Deserialize, Serialize};
 use sor_eval::{Metric, Scores};
 use sor_series::{Columns, Dataset, Reading};
 
+pub(crate) use self::anomaly::marks;
+pub use self::anomaly::{Scale, Watching};
 pub use self::detect::Detecting;
 pub use self::forecast::{Forecasting, Intervals};
 pub(crate) use self::labels::Verdict;
@@ -42,6 +45,8 @@ pub enum Task {
     Classify,
     /// The targets' next values.
     Forecast(Forecasting),
+    /// How unusual each step is.
+    Anomaly(Watching),
 }
 
 impl Task {
@@ -52,12 +57,23 @@ impl Task {
             Self::RegressSequences => &regress_sequences::RegressSequences,
             Self::Classify => &classify::Classify,
             Self::Forecast(forecasting) => forecasting,
+            Self::Anomaly(watching) => watching,
         }
     }
 
     /// A detector, with its background and its thresholds left to the data.
     pub fn detect() -> Self {
         Self::Detect(Detecting::default())
+    }
+
+    /// A detector of anomalies, with its usual threshold.
+    pub fn anomaly() -> Self {
+        Self::Anomaly(Watching::default())
+    }
+
+    /// Whether its models are fitted to targets, and so have a held-out loss.
+    pub fn learns_from_targets(&self) -> bool {
+        self.rules().learns_from_targets()
     }
 
     /// A forecast of `horizon` steps.
@@ -91,6 +107,9 @@ impl fmt::Display for Task {
 pub(crate) trait Rules: Sync {
     fn name(&self) -> &'static str;
     fn reading(&self) -> Reading;
+    fn learns_from_targets(&self) -> bool {
+        true
+    }
     fn metrics(&self) -> &'static [Metric];
     fn test_metrics(&self) -> &'static [Metric];
 
@@ -180,6 +199,8 @@ pub enum Head {
     Thresholds(Vec<f64>),
     /// Forecasts get intervals and quantiles.
     Intervals(Intervals),
+    /// Distances become an anomaly score, which has a threshold.
+    Anomalies(Scale),
 }
 
 pub(crate) struct Judged {
@@ -196,7 +217,12 @@ pub(crate) fn highest(scores: &[f64]) -> usize {
 impl Head {
     /// Whether class 0 is a background, whose runs are no events.
     pub fn has_background(&self) -> bool {
-        matches!(self, Self::Thresholds(_) | Self::Labels(Decider { thresholds: Some(_), .. }))
+        matches!(
+            self,
+            Self::Anomalies(_)
+                | Self::Thresholds(_)
+                | Self::Labels(Decider { thresholds: Some(_), .. })
+        )
     }
 
     pub(crate) fn calibration(&self) -> Option<&Calibration> {
@@ -214,6 +240,9 @@ impl Head {
         match self {
             Self::Labels(own) => own.decide(scores, is_first, verdict),
             Self::Plain | Self::Intervals(_) => highest(scores),
+            Self::Anomalies(own) => {
+                usize::from(own.is_alarm(scores[0], verdict.class > 0 && !is_first))
+            }
             Self::Thresholds(thresholds) => {
                 let margin =
                     |class: usize| if class == 0 { 0.0 } else { scores[class] - thresholds[class] };

@@ -9,7 +9,7 @@ use crate::Survey;
 const ROWS: usize = 2048;
 const TARGETS: usize = 8;
 /// The luck that the best of several models on several inputs has, in standard errors.
-const LUCK: f64 = 2.3;
+const LUCK: f64 = 3.0;
 
 /// The independent values that each of the first targets has.
 pub(super) fn independent_values(survey: &Survey) -> Vec<f64> {

@@ -166,7 +166,9 @@ impl Transform {
                 Some(Encoding::Classes { .. }) => {
                     (vec![Scaling { bounds: [0.0, 1.0], ..plain }; outputs.len()], None)
                 }
-                Some(Encoding::Future { .. }) | None => (vec![plain; outputs.len()], None),
+                Some(Encoding::Novelty | Encoding::Future { .. }) | None => {
+                    (vec![plain; outputs.len()], None)
+                }
             };
             Channel { columns, targets, outputs, scalings, clips, anchors }
         };
