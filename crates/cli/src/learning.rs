@@ -7,6 +7,9 @@ use clap::{Args, ValueEnum};
 use sor_table::{ColumnType, Table};
 use sor_train::{Alarm, Detecting, Forecasting, Model, Spec, Task, Watching};
 
+use sor_train::spec::MATRIX_KEYS;
+use toml::Value;
+
 use crate::errors::Blame;
 use crate::usage;
 
@@ -161,11 +164,26 @@ impl Seed {
         self.seed.is_some()
     }
 
-    /// The TOML document at `path`, with this seed if one was given.
+    /// The TOML document at `path`, with the matrices that it names, and this seed if one was given.
     pub fn document(&self, path: &Path) -> Result<toml::Table> {
         let mut document = sor_table::read_text(path)?
             .parse::<toml::Table>()
             .map_err(|cause| anyhow!("{}: {cause}", path.display()))?;
+        let layers = document
+            .get_mut("layer")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_table_mut);
+        for (_, value) in layers
+            .flat_map(|layer| layer.iter_mut())
+            .filter(|(key, _)| MATRIX_KEYS.contains(&key.as_str()))
+        {
+            // A matrix that is written out has a line for each row.
+            if let Some(name) = value.as_str().filter(|text| !text.contains('\n')) {
+                *value = sor_table::read_text(&path.with_file_name(name))?.into();
+            }
+        }
         document.extend(self.seed.map(|seed| ("seed".into(), seed.into())));
         Ok(document)
     }

@@ -14,6 +14,7 @@
 //! ```
 
 mod digits;
+mod fields;
 mod glyphs;
 mod noise;
 mod patterns;

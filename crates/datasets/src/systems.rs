@@ -6,6 +6,7 @@ use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
 
+use crate::fields::{kuramoto_sivashinsky, lorenz_96};
 use crate::{Draw, Result, Series, within};
 
 /// Steps that a system runs before its first row, so that it starts on its attractor.
@@ -30,6 +31,24 @@ pub enum System {
         /// The time between rows.
         dt: f64,
     },
+    /// Lorenz-96: xₖ′ = (xₖ₊₁ − xₖ₋₂) xₖ₋₁ − xₖ + F on a ring, by the Runge-Kutta method.
+    Lorenz96 {
+        /// How many points the ring has.
+        points: usize,
+        /// F.
+        forcing: f64,
+        /// The time between rows.
+        dt: f64,
+    },
+    /// Kuramoto-Sivashinsky: uₜ = −u uₓ − uₓₓ − uₓₓₓₓ on a ring, by a spectral method.
+    KuramotoSivashinsky {
+        /// How many points the ring has.
+        points: usize,
+        /// Its length L.
+        length: f64,
+        /// The time between rows.
+        dt: f64,
+    },
     /// Noise uniform in ±0.8, with target k the input k + 1 steps before: the task that measures
     /// memory capacity.
     Memory {
@@ -38,7 +57,7 @@ pub enum System {
     },
 }
 
-type Fill = Box<dyn FnMut(&mut [f64], &mut [f64]) + Send>;
+pub(crate) type Fill = Box<dyn FnMut(&mut [f64], &mut [f64]) + Send>;
 
 impl System {
     /// One sequence of `steps` rows.
@@ -53,6 +72,22 @@ impl System {
             Self::Lorenz { dt } => {
                 within("dt", dt, 1e-4..=1.0)?;
                 ("lorenz", (3, 0), lorenz(dt, stream))
+            }
+            Self::Lorenz96 { points, forcing, dt } => {
+                within("points", points, 4..=10_000)
+                    .and(within("forcing", forcing, 0.0..=20.0))
+                    .and(within("dt", dt, 1e-3..=1.0))?;
+                ("lorenz-96", (points, 0), lorenz_96(points, forcing, dt, stream))
+            }
+            Self::KuramotoSivashinsky { points, length, dt } => {
+                within("length", length, 1.0..=5000.0).and(within("dt", dt, 0.05..=5.0))?;
+                // Fewer points miss the short waves that take the energy away, and the solution blows up.
+                within("points", points, (length as usize).max(8)..=10_000)?;
+                (
+                    "kuramoto-sivashinsky",
+                    (points, 0),
+                    kuramoto_sivashinsky(points, length, dt, stream),
+                )
             }
             Self::Memory { delays } => {
                 within("delays", delays, 1..=TRANSIENT)?;
@@ -95,18 +130,46 @@ fn mackey_glass(tau: usize, mut stream: ChaCha8Rng) -> Fill {
 }
 
 fn lorenz(dt: f64, mut stream: ChaCha8Rng) -> Fill {
-    let slope = |[x, y, z]: [f64; 3]| [10.0 * (y - x), x * (28.0 - z) - y, x * y - 8.0 / 3.0 * z];
-    let moved = |from: [f64; 3], slope: [f64; 3], h: f64| [0, 1, 2].map(|k| from[k] + h * slope[k]);
-    let substeps = (dt / 0.005).ceil();
-    let h = dt / substeps;
-    let mut state = [0.0, 0.0, 25.0].map(|centre: f64| centre + stream.random_range(-10.0..10.0));
+    let slope = |at: &[f64], out: &mut [f64]| {
+        let (x, y, z) = (at[0], at[1], at[2]);
+        out.copy_from_slice(&[10.0 * (y - x), x * (28.0 - z) - y, x * y - 8.0 / 3.0 * z]);
+    };
+    runge_kutta(
+        [0.0, 0.0, 25.0].map(|centre: f64| centre + stream.random_range(-10.0..10.0)).into(),
+        dt,
+        0.005,
+        slope,
+    )
+}
+
+/// Follows `slope` from `state`, with a row every `dt` and steps of at most `longest`.
+pub(crate) fn runge_kutta(
+    mut state: Vec<f64>,
+    dt: f64,
+    longest: f64,
+    slope: impl Fn(&[f64], &mut [f64]) + Send + 'static,
+) -> Fill {
+    let substeps = (dt / longest).ceil();
+    let (h, [mut a, mut b, mut c, mut d, mut moved]) =
+        (dt / substeps, [(); 5].map(|()| state.clone()));
     Box::new(move |input, _| {
         for _ in 0..substeps as usize {
-            let a = slope(state);
-            let b = slope(moved(state, a, h / 2.0));
-            let c = slope(moved(state, b, h / 2.0));
-            let d = slope(moved(state, c, h));
-            state = moved(state, [0, 1, 2].map(|k| a[k] + 2.0 * (b[k] + c[k]) + d[k]), h / 6.0);
+            let mut ahead = |along: &[f64], h: f64, out: &mut [f64]| {
+                moved
+                    .iter_mut()
+                    .zip(&state)
+                    .zip(along)
+                    .for_each(|((moved, from), slope)| *moved = from + h * slope);
+                slope(&moved, out);
+            };
+            slope(&state, &mut a);
+            ahead(&a, h / 2.0, &mut b);
+            ahead(&b, h / 2.0, &mut c);
+            ahead(&c, h, &mut d);
+            state
+                .iter_mut()
+                .enumerate()
+                .for_each(|(k, own)| *own += h / 6.0 * (a[k] + 2.0 * (b[k] + c[k]) + d[k]));
         }
         input.copy_from_slice(&state);
     })

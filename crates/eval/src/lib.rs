@@ -24,6 +24,7 @@ mod labels;
 mod metric;
 mod recognition;
 mod threshold;
+mod valid_time;
 mod values;
 
 pub use anomalies::{AnomalyScorer, USUAL_WINDOW};
@@ -37,4 +38,5 @@ pub use labels::LabelScorer;
 pub use metric::{Metric, Scorer, Scores, Subject};
 pub use recognition::{Decoder, Recognition, Recording};
 pub use threshold::ScoreHistogram;
+pub use valid_time::ValidTime;
 pub use values::{SeriesScorer, ValueScorer};

@@ -30,6 +30,7 @@ metrics! {
     Mase "mase" "The mean absolute error over that of the seasonal naive forecast in the series' past.",
     Coverage "coverage" "The share of outcomes that lie within their interval.",
     QuantileLoss "quantile_loss" "Twice the mean pinball loss of the quantiles, scaled as [`Metric::Mase`] is.",
+    ValidTime "valid_time" "The mean steps before a forecast's error passes 0.4 deviations.",
     Capacity "capacity" "The sum over the targets of their squared correlation with the outputs.",
     Accuracy "accuracy" "The share of decisions that are right.",
     BalancedAccuracy "balanced_accuracy" "The mean recall of the classes that occur.",

@@ -13,6 +13,8 @@ use crate::scoring;
 
 /// The series that tables for reading list, worst first.
 const WORST_LISTED: usize = 10;
+/// Forecasts of fewer steps get no valid time.
+const LEAST_RUN: usize = 20;
 
 /// The figures of merit of some predictions.
 #[derive(Clone, Debug)]
@@ -59,7 +61,25 @@ impl Metrics {
             Form::Anomalies => Self::new("anomaly", &scoring::anomalies(file, window)?, &[]),
             Form::Values => Self::new("regress", &scoring::values(file)?, &file.targets),
             Form::Forecasts(levels) => {
-                Self::new("forecast", &scoring::forecasts(file, levels)?, &file.targets)
+                let mut metrics =
+                    Self::new("forecast", &scoring::forecasts(file, levels)?, &file.targets);
+                if metrics.details.iter().any(|own| own.horizon >= Some(LEAST_RUN)) {
+                    let deviation = |target: &String| {
+                        let own =
+                            metrics.details.iter().find(|own| own.target.as_ref() == Some(target));
+                        own.map_or(f64::NAN, |own| {
+                            (own.scores.get(Metric::Mse) / own.scores.get(Metric::Nmse)).sqrt()
+                        })
+                    };
+                    metrics.overall.0.push((
+                        Metric::ValidTime,
+                        scoring::valid_time(
+                            file,
+                            &Vec::from_iter(file.targets.iter().map(deviation)),
+                        )?,
+                    ));
+                }
+                metrics
             }
             Form::Labels(classes) => {
                 let (task, scorer) = if file.is_per_step()? {

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use sor_eval::{
-    AnomalyScorer, Errors, ForecastScorer, LabelScorer, Outcome, SeriesScorer, ValueScorer,
+    AnomalyScorer, Errors, ForecastScorer, LabelScorer, Outcome, SeriesScorer, ValidTime,
+    ValueScorer,
 };
 use sor_series::{Error, Result, overlapped};
 use sor_table::Batch;
@@ -154,6 +155,35 @@ pub(crate) fn forecasts(file: &Predictions, levels: &[(f64, String)]) -> Result<
         Ok(())
     })?;
     Ok(scorer)
+}
+
+/// See [`ValidTime`]. The targets have these `deviations`.
+pub(crate) fn valid_time(file: &Predictions, deviations: &[f64]) -> Result<f64> {
+    let mut valid = ValidTime::default();
+    overlapped(file.batches(), |batch| {
+        let batch = batch?;
+        let columns = |(target, deviation): (&String, &f64)| {
+            Some((
+                file.numbers(&batch, &format!("pred_{target}"))?,
+                file.numbers(&batch, target)?,
+                *deviation,
+            ))
+        };
+        let (columns, horizons) = (
+            Vec::from_iter(file.targets.iter().zip(deviations).filter_map(columns)),
+            file.numbers(&batch, "horizon").unwrap_or_default(),
+        );
+        for row in scored(file, &batch).into_iter().flatten() {
+            valid.add(
+                horizons[row] as usize,
+                columns
+                    .iter()
+                    .map(|(outputs, truth, deviation)| (outputs[row] - truth[row]) / deviation),
+            );
+        }
+        Ok(())
+    })?;
+    Ok(valid.mean())
 }
 
 /// Whether a file with no metadata has a row for every step, and not just for the last of each

@@ -36,6 +36,16 @@ impl Layer {
         Self { source, parts: vec![Part { filter: Filter::default(), dilation: 1, body }] }
     }
 
+    /// For ESNs: the largest modulus of an eigenvalue of any part's W.
+    pub fn spectral_radius(&self) -> Option<f64> {
+        self.parts
+            .iter()
+            .filter_map(|part| {
+                if let Body::Esn(esn) = &part.body { Some(esn.w.spectral_radius()) } else { None }
+            })
+            .reduce(f64::max)
+    }
+
     /// How many values the layer gives per step.
     pub fn width(&self) -> usize {
         self.parts.iter().map(|part| part.body.width()).sum()
@@ -94,6 +104,8 @@ pub struct Esn {
     pub leak: f64,
     /// f.
     pub activation: Activation,
+    /// x before a sequence starts, if that is not zero.
+    pub start: Option<Vec<f64>>,
 }
 
 /// The function that an ESN unit applies to its weighted sum.

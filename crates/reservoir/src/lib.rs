@@ -14,6 +14,7 @@
 //!     w: topology::sparse(20, 0.2, &mut random::stream(1, "w")).scaled(0.9),
 //!     leak: 0.3,
 //!     activation: Activation::Tanh,
+//!     start: None,
 //! };
 //! let stack = Stack { inputs: 1, layers: vec![Layer::single(0, Body::Esn(esn))] };
 //! let network = Network::<f32>::new(&stack, Isa::detect());

@@ -212,6 +212,7 @@ impl<T: Real> Network<T> {
     ) -> Range<usize> {
         if step < cell.dilation {
             scratch.x.fill(T::zero());
+            cell.start.iter().for_each(|start| scratch.x[..cell.units].copy_from_slice(start));
         } else {
             scratch.x[..cell.units].copy_from_slice(&history[..cell.units]);
         }

@@ -21,6 +21,7 @@ fn esn(units: usize, inputs: usize, connectivity: f64, radius: f64, leak: f64) -
         w: topology::sparse(units, connectivity, &mut stream).scaled(radius),
         leak,
         activation: Activation::Tanh,
+        start: None,
     }
 }
 
@@ -106,7 +107,11 @@ fn reference_part(part: &Part, source: &Array2<f64>, steps: &[usize]) -> Array2<
     }
     let mut x = Array2::zeros((steps.len(), part.body.width()));
     for (n, &step) in steps.iter().enumerate() {
-        let before = if step < d { Array1::zeros(x.ncols()) } else { x.row(n - d).to_owned() };
+        let before = match &part.body {
+            _ if step >= d => x.row(n - d).to_owned(),
+            Body::Esn(Esn { start: Some(start), .. }) => start.clone().into(),
+            _ => Array1::zeros(x.ncols()),
+        };
         let next = match &part.body {
             Body::Esn(esn) => esn_step(esn, u.row(n), before.view()),
             Body::Sor(sor) => sor_step(sor, u.row(n), before.view()),
@@ -249,7 +254,10 @@ fn reservoirs_that_forget_slowly_or_never_are_still_exact() {
 fn mixed_stack() -> Stack {
     let part = |view: View, dilation, squash: bool| {
         let squash = squash.then(|| uniform(view.width(2), 4, "squash") + 0.3);
-        let body = Body::Esn(esn(5, view.width(2), 1.0, 0.6, 0.7));
+        let body = Body::Esn(Esn {
+            start: (dilation == 3).then(|| vec![0.5, -0.5, 0.25, 0.0, 1.0]),
+            ..esn(5, view.width(2), 1.0, 0.6, 0.7)
+        });
         Part { filter: Filter { view, squash }, dilation, body }
     };
     let bank = vec![

@@ -132,7 +132,9 @@ fn blend(
             .filter_map(|(&share, own)| Some((share, own.as_ref().ok().filter(|_| share > 0.0)?))),
     );
     let is_sooner = |first: &&Trained| {
-        parts.iter().all(|(_, part)| first.model.washout() < part.model.washout())
+        parts.iter().all(|(_, part)| {
+            first.model.washout() < part.model.washout() && !part.model.feeds_itself()
+        })
     };
     let stand_in = results[0]
         .as_ref()

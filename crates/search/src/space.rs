@@ -157,7 +157,7 @@ impl Space {
 }
 
 fn dimension(key: &str, options: &Value) -> std::result::Result<Dimension, String> {
-    const COUNTS: [&str; 12] = [
+    const COUNTS: [&str; 14] = [
         "rows",
         "units",
         "epochs",
@@ -170,6 +170,8 @@ fn dimension(key: &str, options: &Value) -> std::result::Result<Dimension, Strin
         "dilation",
         "octaves",
         "spans",
+        "width",
+        "overlap",
     ];
     if let Value::Array(options) = options {
         return if options.is_empty() {

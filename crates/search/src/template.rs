@@ -9,6 +9,7 @@ use toml::{Table, Value};
 pub(crate) enum Home {
     Top,
     History,
+    Local,
     Layer(usize),
     Readout,
 }
@@ -44,6 +45,7 @@ fn table_at(document: &mut Table, place: Home) -> Option<&mut Table> {
     match place {
         Home::Top => Some(document),
         Home::Layer(index) => document.get_mut("layer")?.get_mut(index)?.as_table_mut(),
+        Home::Local => document.get_mut("local")?.as_table_mut(),
         Home::History => document.get_mut("history")?.as_table_mut(),
         Home::Readout => document.get_mut("readout")?.as_table_mut(),
     }
@@ -54,7 +56,7 @@ impl Template {
     pub fn new(mut document: Table, is_open: impl Fn(&Value) -> bool) -> Self {
         let tables = layers(&mut document).count();
         let mut slots = Vec::new();
-        for place in [Home::Top, Home::History]
+        for place in [Home::Top, Home::History, Home::Local]
             .into_iter()
             .chain((0..tables).map(Home::Layer))
             .chain([Home::Readout])
@@ -63,9 +65,12 @@ impl Template {
                 table_at(&mut document, place).into_iter().flat_map(|table| table.iter())
             {
                 let name = match place {
-                    Home::Top if ["layer", "history", "readout"].contains(&key.as_str()) => {
+                    Home::Top
+                        if ["layer", "history", "local", "readout"].contains(&key.as_str()) =>
+                    {
                         continue;
                     }
+                    Home::Local => format!("local_{key}"),
                     Home::History => format!("history_{key}"),
                     Home::Layer(index) if tables > 1 => format!("layer{}_{key}", index + 1),
                     _ => key.clone(),

@@ -137,13 +137,17 @@ impl<'a> Loader<'a> {
     ) -> Result<Reservoir> {
         let count = roles.inputs.len();
         if count == 0
+            || spec.local.is_some_and(|own| !own.fits(count) || roles.targets != roles.inputs)
             || history.as_ref().map(|own| own.is_valid(count)) != spec.history.map(|_| true)
         {
             return Err(self.fault("its inputs do not fit its transform"));
         }
         let (inputs, feedback) = (
             self.summaries("input", count)?,
-            self.summaries("feedback", if spec.feedback { roles.targets.len() } else { 0 })?,
+            self.summaries(
+                "feedback",
+                self.size(0, "feedback_mean").map_or(0, |_| roles.targets.len()),
+            )?,
         );
         let transform = Transform {
             inputs,
@@ -151,6 +155,8 @@ impl<'a> Loader<'a> {
             per_column: spec.per_column,
             history,
             feedback,
+            leads: Transform::leads(&spec, &roles),
+            local: spec.local,
         };
         let widths = transform.widths(&spec).map_err(|cause| self.fault(cause))?;
         let mut layers = Vec::new();
@@ -214,6 +220,10 @@ impl<'a> Loader<'a> {
                     w,
                     leak: self.take(layer, &name("leak"), &[1])?[0],
                     activation: esn.activation,
+                    start: self
+                        .size(layer, &name("start"))
+                        .map(|_| self.take(layer, &name("start"), &[esn.units]))
+                        .transpose()?,
                 })
             }
         };

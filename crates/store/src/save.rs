@@ -93,6 +93,9 @@ fn layers(reservoir: &Reservoir, depth: usize) -> Vec<NamedArray> {
                         w,
                         vector(layer, &name("leak"), vec![esn.leak]),
                     ]);
+                    arrays.extend(
+                        esn.start.clone().map(|start| vector(layer, &name("start"), start)),
+                    );
                 }
                 Body::Sor(sor) => arrays.extend([
                     matrix(layer, &name("v_in"), sor.v_in.view()),

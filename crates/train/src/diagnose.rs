@@ -168,6 +168,10 @@ impl<'a> Watch<'a> {
         let largest = units.iter().map(|unit| unit.deviation).fold(0.0, f64::max);
         let is_dead = |unit: &&Summary| unit.deviation <= (DEAD * largest).max(1e-9);
         add(None, "units", None, units.len() as f64);
+        self.layer
+            .spectral_radius()
+            .into_iter()
+            .for_each(|radius| add(None, "spectral_radius", None, radius));
         add(None, "dead_units", None, units.iter().filter(is_dead).count() as f64);
         if !self.saturated_steps.is_empty() {
             add(

@@ -6,6 +6,7 @@ use ndarray::{ArcArray2, Array2};
 use sor_series::Chunk;
 
 use crate::limits;
+use crate::spec::Fields;
 
 /// Stands for a row with no label. A label that the model never saw is the number of its classes.
 pub(crate) const UNLABELLED: usize = usize::MAX;
@@ -79,6 +80,25 @@ impl Encoding {
         match self {
             Self::Novelty | Self::Values(_) | Self::Classes { .. } => 0..1,
             Self::Future { horizon, .. } => 1..horizon + 1,
+        }
+    }
+
+    /// What the readout of `spec` is fitted to: one step, if it makes the others by feeding itself.
+    pub(crate) fn fitted_by(&self, spec: &Fields) -> Self {
+        match self.clone() {
+            Self::Future { inputs, seasons, .. } if spec.feedback => {
+                Self::Future { inputs, horizon: 1, seasons }
+            }
+            other => other,
+        }
+    }
+
+    /// The inputs that a forecaster of `spec` feeds itself.
+    pub(crate) fn fed_by(&self, spec: &Fields) -> Option<&[usize]> {
+        if let (Self::Future { inputs, .. }, true) = (self, spec.feedback) {
+            Some(inputs)
+        } else {
+            None
         }
     }
 

@@ -14,6 +14,9 @@ const MOST_VALUES: usize = 1 << 21;
 /// Forecasts from neighbouring rows say much the same, so fewer of them do.
 const MOST_ORIGINS: usize = 8000;
 
+/// Free runs from so many origins, with so many values between them, say enough.
+const LEAST_ORIGINS: usize = 24;
+const FREE_VALUES: usize = 40_000;
 /// Labels are held out in stretches of this many rows, in which events can be followed.
 const STRETCH: usize = 1024;
 const MOST_LABELS: usize = 400_000;
@@ -52,7 +55,8 @@ pub(crate) fn is_sampled(row: usize, share: f64) -> bool {
 }
 
 impl HeldOut {
-    pub fn new(problem: &Problem, folds: &Folds) -> Result<Self> {
+    /// They `are_few` for models that run free from each.
+    pub fn new(problem: &Problem, folds: &Folds, are_few: bool) -> Result<Self> {
         let (survey, encoding) = (&problem.survey, &problem.encoding);
         let (targets, most) = (encoding.targets(), (MOST_VALUES / encoding.columns()).max(1));
         let windows = || {
@@ -106,6 +110,11 @@ impl HeldOut {
                 .for_each(|(stratum, _)| counts[stratum] += 1);
         }
         let most = if rarity.is_empty() { most } else { most.min(MOST_LABELS) };
+        let most = if are_few {
+            most.min((FREE_VALUES / encoding.columns()).max(LEAST_ORIGINS))
+        } else {
+            most
+        };
         let mut gauges = problem.encoding.gauges();
         let shares =
             Survey::shares(&counts, if gauges.is_some() { most.min(MOST_ORIGINS) } else { most });

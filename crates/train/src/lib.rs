@@ -47,6 +47,7 @@ mod problem;
 mod readout;
 mod reservoir;
 mod ring;
+mod rollout;
 mod running;
 pub mod spec;
 mod split;

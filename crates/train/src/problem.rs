@@ -22,8 +22,9 @@ pub struct Problem<'a> {
     pub(crate) encoding: Encoding,
     pub(crate) split: Split,
     noise: OnceLock<f64>,
-    /// The held-out rows, by the washout that they lie past.
-    held_out: Mutex<HashMap<usize, Arc<HeldOut>>>,
+    is_lawful: OnceLock<bool>,
+    /// The held-out rows, by the washout that they lie past and whether they are few.
+    held_out: Mutex<HashMap<(usize, bool), Arc<HeldOut>>>,
 }
 
 /// When models are validated, and from which step of each sequence on.
@@ -56,6 +57,7 @@ impl<'a> Problem<'a> {
             encoding,
             split: split.clone(),
             noise: OnceLock::new(),
+            is_lawful: OnceLock::new(),
             held_out: Mutex::default(),
         }
         .with_split(split)
@@ -186,14 +188,19 @@ impl<'a> Problem<'a> {
         roles
     }
 
-    pub(crate) fn held_out(&self, folds: &Folds) -> Result<Arc<HeldOut>> {
+    /// Whether it is a forecast of data that follows a law, for which models feed themselves.
+    pub(crate) fn is_lawful(&self) -> bool {
+        *self.is_lawful.get_or_init(|| matches!(&self.encoding, Encoding::Future { inputs, .. } if crate::task::is_lawful(self, inputs)))
+    }
+
+    pub(crate) fn held_out(&self, folds: &Folds, are_few: bool) -> Result<Arc<HeldOut>> {
         let kept = || self.held_out.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(held) = kept().get(&folds.washout) {
+        if let Some(held) = kept().get(&(folds.washout, are_few)) {
             return Ok(held.clone());
         }
         // Not under the lock: a thread that waits for it could be asked to do this work too.
-        let held = Arc::new(HeldOut::new(self, folds)?);
-        Ok(kept().entry(folds.washout).or_insert(held).clone())
+        let held = Arc::new(HeldOut::new(self, folds, are_few)?);
+        Ok(kept().entry((folds.washout, are_few)).or_insert(held).clone())
     }
 
     /// Does now what the models that are validated past `washout` would each start with.
@@ -201,12 +208,10 @@ impl<'a> Problem<'a> {
         if self.task.reading().per_sequence || !self.task.learns_from_targets() {
             return Ok(());
         }
-        self.held_out(&Folds::new(
-            &self.survey,
-            Some(&self.split),
-            washout,
-            self.encoding.lookahead(),
-        ))
+        self.held_out(
+            &Folds::new(&self.survey, Some(&self.split), washout, self.encoding.lookahead()),
+            self.is_lawful(),
+        )
         .map(drop)
     }
 }

@@ -84,8 +84,14 @@ impl Reservoir {
     pub fn state_names(&self) -> Vec<String> {
         let units = (1..=self.stack.layers.len())
             .flat_map(|layer| (0..self.stack.width(layer)).map(move |unit| (layer, unit)));
-        let prefix = |channel: Channel| match self.transform.per_column {
-            true => format!("{}_", self.roles.inputs[channel.columns.start]),
+        let prefix = |channel: Channel| match self.transform.per_column
+            || self.transform.local.is_some()
+        {
+            true => format!(
+                "{}_",
+                self.roles.inputs
+                    [self.transform.local.map_or(channel.columns.start, |_| channel.targets.start)]
+            ),
             false => String::new(),
         };
         let named = |prefix: String| {

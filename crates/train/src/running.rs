@@ -22,6 +22,8 @@ pub(crate) struct Running<T: Real> {
     /// The nodes that are shown, group by group.
     pub groups: Vec<Vec<NodeId>>,
     pub channels: Arc<[Channel]>,
+    /// For a forecaster that feeds itself: the inputs that it forecasts.
+    pub fed: Option<Arc<[usize]>>,
     states: Vec<(Carry, State<T>)>,
     /// Made for the first window, since single steps need none of its memory.
     runner: Option<Runner<Arc<Network<T>>, T>>,
@@ -42,6 +44,7 @@ impl<T: Real> Clone for Running<T> {
             network,
             groups,
             channels: channels.clone(),
+            fed: self.fed.clone(),
             states: states.clone(),
             runner: None,
             drive: Vec::new(),
@@ -62,8 +65,12 @@ impl<T: Real> Running<T> {
         groups: impl FnOnce(&Network<T>) -> Vec<Vec<NodeId>>,
     ) -> Self {
         let network = Arc::new(Network::new(&reservoir.stack, context.isa));
-        let channels: Arc<[Channel]> =
-            reservoir.transform.channels(encoding.zip(Some(&reservoir.spec.readout))).into();
+        let fed = encoding.and_then(|own| own.fed_by(&reservoir.spec)).map(Arc::from);
+        let encoding = encoding.map(|own| own.fitted_by(&reservoir.spec));
+        let channels: Arc<[Channel]> = reservoir
+            .transform
+            .channels(encoding.as_ref().zip(Some(&reservoir.spec.readout)))
+            .into();
         let states = channels
             .iter()
             .map(|channel| (reservoir.transform.carry(channel), network.state()))
@@ -73,6 +80,7 @@ impl<T: Real> Running<T> {
             groups: groups(&network),
             network,
             channels,
+            fed,
             states,
             runner: None,
             drive: Vec::new(),
@@ -91,7 +99,7 @@ impl<T: Real> Running<T> {
         let (rows, transform) = (self.runner().window_rows(), &self.reservoir.transform);
         // Few of these rows are read, so the states are best kept within the cache.
         let rows = if transform.history.is_some() { rows.min(HISTORY_WINDOW) } else { rows };
-        if transform.per_column {
+        if transform.per_column || transform.local.is_some() {
             crate::windows::shortened(rows, transform.inputs.len() * size_of::<f64>())
         } else {
             rows
@@ -214,6 +222,17 @@ impl<T: Real> Running<T> {
     /// the transform asks for it.
     #[inline]
     pub fn answer(&mut self, inputs: &Inputs, weights: &Mat<f64>, share: f64, outputs: &mut [f64]) {
+        if self.fed.is_none() {
+            return self.read(inputs, weights, share, outputs);
+        }
+        let mut own = vec![0.0; outputs.len()];
+        self.clone().roll(inputs, weights, &mut own);
+        outputs.iter_mut().zip(own).for_each(|(output, own)| *output += share * own);
+    }
+
+    /// As [`Running::answer`], with no more steps than the readout itself gives.
+    #[inline]
+    pub fn read(&mut self, inputs: &Inputs, weights: &Mat<f64>, share: f64, outputs: &mut [f64]) {
         for (channel, own) in self.channels.iter().zip(&self.states) {
             let frame = Self::gather(
                 (&self.reservoir, channel),
@@ -224,7 +243,7 @@ impl<T: Real> Running<T> {
             );
             self.outputs.clear();
             self.outputs.extend(
-                (0..weights.ncols())
+                (channel.first_weight..channel.first_weight + channel.outputs.len())
                     .map(|k| aview1(&self.features).dot(&aview1(weights.col_as_slice(k)))),
             );
             frame.decode(0, &mut self.outputs);

@@ -7,8 +7,11 @@ use sor_eval::{Metric, Scores};
 
 use crate::held_out::HeldOut;
 use crate::model::{Member, Parts};
-use crate::task::{Head, Judged, WeightedErrors};
+use crate::task::{Head, Judged, Spreads, WeightedErrors};
 use crate::{Context, Error, Model, Problem, Result, readout};
+
+/// The handicap of a model whose long run goes astray.
+const ASTRAY: f64 = 2.0;
 
 /// A model, and how it did on its training data.
 #[derive(Clone, Debug)]
@@ -28,6 +31,8 @@ pub struct Validation {
     pub scores: Scores,
     /// The one that models are compared by. Lower is better.
     pub loss: f64,
+    /// What that counts for in a comparison.
+    pub(crate) handicap: f64,
     /// The rows and the outputs for them, if they were kept.
     pub(crate) kept: Option<(Arc<HeldOut>, Arc<Array2<f64>>)>,
 }
@@ -68,13 +73,29 @@ impl Trained {
     ) -> Self {
         let Judged { head, scores, loss } =
             problem.task.rules().judge(problem, &members[0].readout.spec, &held, outputs.view());
-        let validation = Validation { scores, loss, kept: Some((held, Arc::new(outputs))) };
+        let validation =
+            Validation { scores, loss, handicap: 1.0, kept: Some((held, Arc::new(outputs))) };
         Self::new(problem, members, head, train, Some(validation))
+    }
+
+    /// With intervals beyond its horizon, from the `spreads` of its free runs. One whose long run `is_astray`
+    /// is passed over, unless it is far better than the others.
+    pub(crate) fn running_free(mut self, spreads: Spreads, is_astray: bool) -> Self {
+        let mut parts = Parts::clone(&self.model);
+        if let Head::Intervals(intervals) = &mut parts.head {
+            intervals.extend(spreads);
+        }
+        self.validation
+            .iter_mut()
+            .for_each(|own| own.handicap = if is_astray { ASTRAY } else { 1.0 });
+        Self { model: Model::of(parts), ..self }
     }
 
     /// The held-out loss, or NaN if it has none.
     pub fn loss(&self) -> f64 {
-        self.validation.as_ref().map_or(f64::NAN, |validation| validation.loss)
+        self.validation
+            .as_ref()
+            .map_or(f64::NAN, |validation| validation.loss * validation.handicap)
     }
 
     /// A held-out figure, or NaN.
@@ -97,7 +118,10 @@ impl Trained {
             .into_iter()
             .filter(|naive| !naive.loss.is_nan())
             .min_by(|a, b| a.loss.total_cmp(&b.loss));
-        best.filter(|naive| self.loss() > naive.loss - problem.margin(naive.loss))
+        best.filter(|naive| {
+            self.validation.as_ref().map(|own| own.loss)
+                > Some(naive.loss - problem.margin(naive.loss))
+        })
     }
 
     /// Fits the readout for the washout of each member whose spec asks for one.
@@ -115,7 +139,9 @@ impl Trained {
     /// For a task whose models can be blended: its held-out errors. Those of a blend are the
     /// same blend of these.
     pub fn weighted_errors(&self, problem: &Problem) -> Option<WeightedErrors> {
-        let (held, outputs) = self.validation.as_ref()?.kept.as_ref()?;
+        // The mean of two free runs lies on the attractor of neither.
+        let (held, outputs) =
+            self.validation.as_ref().filter(|_| !self.model.feeds_itself())?.kept.as_ref()?;
         problem.task.rules().weighted_errors(&self.model.head, held, outputs.view())
     }
 

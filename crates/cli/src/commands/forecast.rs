@@ -66,9 +66,10 @@ impl Forecast {
         let settings = serde_json::json!({ "spec": model.main_member().spec(), "task": model.task, "roles": dataset.roles(), "steps": steps, "every": self.every });
         let mut writer =
             Writer::new(output, Provenance::new(Kind::Predictions, settings, Vec::new()));
-        let mut drift = Drift::new(&model);
+        let (mut drift, mut trouble) = (Drift::new(&model), None);
         let write = |predictions: Predictions| {
             drift.see(predictions.seen());
+            trouble = trouble.or_else(|| predictions.trouble());
             Ok(writer.write(&predictions.columns(&dataset)?)?)
         };
         let forecast = || match self.every {
@@ -80,6 +81,9 @@ impl Forecast {
         let ((), hashes) = hashing(inputs(), || forecast().blame(&self.model))?;
         console.add_findings(&dataset);
         drift.warnings().iter().for_each(|warning| console.warn(warning));
+        trouble.iter().for_each(|trouble| {
+            console.warn(format_args!("a free run {trouble}, so its later steps say nothing"))
+        });
         Ok(writer.made_from(hashes).finish()?)
     }
 }

@@ -74,6 +74,36 @@ enum Generator {
         #[command(flatten)]
         long: Long,
     },
+    /// The Lorenz-96 system, on a ring of points
+    #[command(name = "lorenz-96", visible_alias = "lorenz96")]
+    Lorenz96 {
+        /// How many points
+        #[arg(long, value_name = "N", default_value_t = 40)]
+        points: usize,
+        /// The forcing F
+        #[arg(long, value_name = "F", default_value_t = 8.0)]
+        forcing: f64,
+        /// The time between rows
+        #[arg(long, default_value_t = 0.05)]
+        dt: f64,
+        #[command(flatten)]
+        long: Long,
+    },
+    /// The Kuramoto-Sivashinsky equation, on a ring of points
+    #[command(visible_alias = "ks")]
+    KuramotoSivashinsky {
+        /// How many points
+        #[arg(long, value_name = "N", default_value_t = 128)]
+        points: usize,
+        /// The length of the ring
+        #[arg(long, value_name = "L", default_value_t = 100.0)]
+        length: f64,
+        /// The time between rows
+        #[arg(long, default_value_t = 0.25)]
+        dt: f64,
+        #[command(flatten)]
+        long: Long,
+    },
     /// Noise with its own past as targets, on which `evaluate` gives the memory capacity
     Memory {
         /// How many steps back the targets reach
@@ -203,6 +233,12 @@ impl Generate {
             Generator::Narma(long) => system(long, System::Narma),
             Generator::MackeyGlass { tau, long } => system(long, System::MackeyGlass { tau }),
             Generator::Lorenz { dt, long } => system(long, System::Lorenz { dt }),
+            Generator::Lorenz96 { points, forcing, dt, long } => {
+                system(long, System::Lorenz96 { points, forcing, dt })
+            }
+            Generator::KuramotoSivashinsky { points, length, dt, long } => {
+                system(long, System::KuramotoSivashinsky { points, length, dt })
+            }
             Generator::Memory { delays, long } => system(long, System::Memory { delays }),
         }
     }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use serde_json::json;
-use sor_series::Reading;
+use sor_series::{Cell, Dataset, Reading};
 use sor_store::{KINDS, Stored};
 use sor_table::{Kind, Provenance, Table, Writer};
 use sor_train::diagnose;
@@ -27,6 +27,9 @@ pub struct Inspect {
     /// Write the measurements of each layer and unit, which `report` draws
     #[arg(short, long, value_name = "FILE", requires = "data")]
     output: Option<PathBuf>,
+    /// For a forecaster that feeds itself: the time of one step, by which its Lyapunov exponents are divided
+    #[arg(long, value_name = "TIME")]
+    dt: Option<f64>,
     #[command(flatten)]
     columns: Columns,
 }
@@ -77,6 +80,12 @@ impl Inspect {
             .iter()
             .filter(|axis| axis.is_dated())
             .try_for_each(|axis| console.print(format_args!("step: {axis}\n")))?;
+        let radii = (1..).zip(&stored.reservoir().stack.layers).filter_map(|(number, layer)| {
+            Some(format!("{} in layer {number}", Cell::from(layer.spectral_radius()?)))
+        });
+        Some(Vec::from_iter(radii.take(20))).iter().filter(|all| !all.is_empty()).try_for_each(
+            |all| console.print(format_args!("measured spectral radius: {}\n", all.join(", "))),
+        )?;
         let Some(model) = stored.model() else {
             return console.print(format_args!("\n{}", stored.reservoir().spec.to_toml()));
         };
@@ -90,9 +99,10 @@ impl Inspect {
         if let Some((threshold, rows)) = model.threshold().zip(model.lookahead()) {
             console.print(format_args!(
                 "threshold: {}\nlook-ahead: {rows} rows, by which live scores are late\n",
-                sor_series::Cell::from(threshold)
+                Cell::from(threshold)
             ))?;
         }
+        self.describe_dynamics(&stored, None, console)?;
         if !stored.paused.is_empty() {
             console.print(format_args!("holds the state of {} series\n", stored.paused.len()))?;
         }
@@ -109,6 +119,25 @@ impl Inspect {
             ))?;
         }
         Ok(())
+    }
+
+    fn describe_dynamics(
+        &self,
+        stored: &Stored,
+        dataset: Option<&Dataset>,
+        console: &Console,
+    ) -> Result<()> {
+        let Some(model) = stored.model().filter(|model| model.feeds_itself()) else {
+            return Ok(());
+        };
+        let Some(exponents) = model.lyapunov_spectrum(dataset, &console.context)? else {
+            return console
+                .print("Lyapunov spectrum: none, since its free run ends up on its bounds\n");
+        };
+        let (dt, unit) =
+            self.dt.filter(|dt| *dt > 0.0).map_or((1.0, "step"), |dt| (dt, "unit of time"));
+        let each = Vec::from_iter(exponents.iter().map(|own| Cell::from(own / dt).to_string()));
+        console.print(format_args!("Lyapunov spectrum, per {unit}: {}\n", each.join(", ")))
     }
 
     fn describe_data(&self, table: Table, console: &Console) -> Result<()> {
@@ -163,6 +192,7 @@ impl Inspect {
             )
             .finish_with(&diagnostics)?;
         }
+        self.describe_dynamics(&stored, Some(&dataset), console)?;
         match diagnostics.rows() {
             [] => console.print("the model has no layers\n"),
             _ => console.print(sor_report::health(&diagnostics)),

@@ -2,6 +2,7 @@
 
 mod anomalies;
 mod dataset;
+mod dynamics;
 mod excerpts;
 mod forecasts;
 mod labels;

@@ -3,7 +3,7 @@
 use sor_series::Result;
 use sor_table::Table;
 
-use super::{anomalies, forecasts, labels, values};
+use super::{anomalies, dynamics, forecasts, labels, values};
 use crate::predictions::{Form, Predictions};
 use crate::{Metrics, Section};
 
@@ -16,7 +16,13 @@ pub(crate) fn sections(
     let file = Predictions::new(table)?;
     let metrics = Metrics::of(&file, sor_eval::USUAL_WINDOW).ok();
     let (mut sections, shows_data) = match file.form {
-        Form::Forecasts(_) => (forecasts::sections(&file, metrics.as_ref(), datasets)?, true),
+        Form::Forecasts(_) => (
+            forecasts::sections(&file, metrics.as_ref(), datasets)?
+                .into_iter()
+                .chain(dynamics::section(&file, datasets)?)
+                .collect(),
+            true,
+        ),
         Form::Anomalies => anomalies::sections(&file, datasets)?,
         Form::Values => (values::sections(&file, metrics.as_ref())?, false),
         Form::Labels(_) if file.is_per_step()? => labels::events(&file, datasets)?,

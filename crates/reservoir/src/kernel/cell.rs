@@ -44,6 +44,8 @@ pub(crate) struct RecurrentCell<T> {
     input_gain: T,
     state_gain: T,
     leak: f64,
+    /// The state before a sequence starts, if that is not zero.
+    pub start: Option<Vec<T>>,
     pub inputs: usize,
     pub units: usize,
     pub dilation: usize,
@@ -78,6 +80,10 @@ impl<T: Real> RecurrentCell<T> {
             input_gain: T::one(),
             state_gain: T::one(),
             leak: esn.leak,
+            start: esn
+                .start
+                .as_ref()
+                .map(|start| start.iter().map(|&value| T::of(value)).collect()),
             inputs: driven - 1,
             units,
             dilation,
@@ -99,6 +105,7 @@ impl<T: Real> RecurrentCell<T> {
             input_gain,
             state_gain,
             leak: sor.leak,
+            start: None,
             inputs,
             units,
             dilation,
@@ -113,7 +120,7 @@ impl<T: Real> RecurrentCell<T> {
         Scratch { z, drive: Buffer::zeros(padded * series), x: Buffer::zeros(padded) }
     }
 
-    /// Steps one series per lane, from `previous` or, at the first `steps` of a sequence, from zero.
+    /// Steps one series per lane, from `previous` or, at the first `steps` of a sequence, from the start.
     #[inline(always)]
     pub fn step_series<S: Simd>(
         &self,
@@ -123,13 +130,19 @@ impl<T: Real> RecurrentCell<T> {
         scratch: &mut Scratch<T>,
     ) {
         let (zero, dilation) = (steps.like(0.0), steps.like(self.dilation as f64));
-        let begun = steps.ge(dilation);
+        let mut begun = steps.ge(dilation);
         let (z_u, z_x) = vectors_mut(s, &mut scratch.z).split_at_mut(1 + self.inputs);
         for (z, &u) in z_u[1..].iter_mut().zip(vectors(s, u)) {
             *z = (Vector::new(s, u) * Vector::splat(s, self.input_gain)).raw();
         }
-        let (previous, next) = (vectors(s, previous), vectors_mut(s, next));
+        let (mut previous, next) = (vectors(s, previous), vectors_mut(s, next));
         let z_x = if self.state_gain.is_one() && (dilation - steps).largest() <= T::zero() {
+            previous
+        } else if let Some(start) = &self.start {
+            for ((z, &x), &start) in z_x.iter_mut().zip(previous).zip(start) {
+                *z = Vector::new(s, x).when(begun, Vector::splat(s, start)).raw();
+            }
+            (previous, begun) = (z_x, zero.ge(zero));
             previous
         } else {
             for (z, &x) in z_x.iter_mut().zip(previous) {

@@ -9,6 +9,9 @@ use super::predictions::Beside;
 use super::session::Answers;
 use super::{Model, Predictions, Session};
 use crate::encoding::{Encoding, is_in_sequence};
+use crate::gauge::Gauged;
+use crate::rollout::LEEWAY;
+use crate::survey::Summary;
 use crate::transform::Inputs;
 use crate::windows::{Window, Windows};
 use crate::{Context, Error, Result, limits};
@@ -35,8 +38,12 @@ impl Model {
         context.begin("forecasting", dataset.known_rows());
         let mut session = Session::new(self, context)?;
         let size = session.window_rows(1);
-        let mut windows = Windows::new(dataset, size, self.encoding.lookahead())
-            .holding_per_sequence(8 * 8 * steps * inputs.len());
+        let mut windows = Windows::new(
+            dataset,
+            size,
+            self.encoding.lookahead().max(if self.reads_ahead() { steps } else { 0 }),
+        )
+        .holding_per_sequence(8 * 8 * steps * inputs.len());
         // A sequence that is still going on at a window's end may yet have a later row with a target.
         let mut pending = None::<(String, Option<Predictions>)>;
         let (mut is_any, mut unplanned) = (false, Vec::new());
@@ -203,7 +210,7 @@ impl Model {
         };
         self.check_inputs(dataset)?;
         let values = steps.saturating_mul(inputs.len());
-        if steps > *horizon && self.reads_ahead() {
+        if steps > *horizon && self.reads_ahead() && !self.feeds_itself() {
             let cause = format_args!(
                 "the model reads inputs that are known ahead, and so forecasts no more than its {horizon} steps; train it for more"
             );
@@ -237,7 +244,10 @@ impl Session {
     ) -> Answers {
         let (width, lookahead) =
             (steps * self.model.encoding.targets(), self.model.encoding.lookahead());
-        if steps <= lookahead {
+        if self.model.feeds_itself() {
+            self.look_ahead(steps);
+            return self.advance(window, origins);
+        } else if steps <= lookahead {
             let all = self.advance(window, origins);
             return Answers {
                 outputs: all.outputs.slice(s![.., ..width]).as_standard_layout().into_owned(),
@@ -278,6 +288,43 @@ impl Session {
         }
     }
 
+    /// What each target is held to in a run of `steps` steps that starts with `first`: the training range
+    /// and that start, widened. A series that is scaled by its own past may also go on drifting as it has.
+    fn bounds(&self, first: &[f64], steps: usize) -> Vec<[f64; 2]> {
+        let (model, gauged) = (&self.model, self.track.gauged());
+        let drifts = model
+            .members
+            .iter()
+            .any(|own| own.weight > 0.0 && own.reservoir.transform.history.is_some())
+            || !model.is_in_range(&gauged);
+        let of = |((target, gauged), input): ((usize, &Gauged), usize)| {
+            let (seen, own) = (
+                model.members[0].reservoir.transform.inputs[input],
+                first[target..].iter().step_by(model.encoding.targets()),
+            );
+            let [low, high] = own
+                .fold(seen, |all, &value| Summary {
+                    least: all.least.min(value),
+                    greatest: all.greatest.max(value),
+                    ..all
+                })
+                .widened(LEEWAY);
+            let offset = gauged.level - seen.mean;
+            let drift = if drifts && offset.abs() > 0.5 * seen.deviation {
+                6.0 * offset * steps as f64 / gauged.count.max(1) as f64
+            } else {
+                0.0
+            };
+            [low + drift.min(0.0), high + drift.max(0.0)]
+        };
+        gauged
+            .iter()
+            .enumerate()
+            .zip(model.roles.among_inputs(&model.roles.targets))
+            .map(of)
+            .collect()
+    }
+
     /// Extends the `values` of a first horizon to `steps` steps. Inputs that are not forecast are
     /// missing, and so keep their last values.
     fn run_free(mut self, mut values: Vec<f64>, walls: &[f64], steps: usize) -> Vec<f64> {
@@ -285,7 +332,8 @@ impl Session {
         let Encoding::Future { inputs: fed, horizon, .. } = &model.encoding else {
             unreachable!("a checked forecaster")
         };
-        let mut row = vec![f64::NAN; model.roles.inputs.len()];
+        let (mut row, bounds) =
+            (vec![f64::NAN; model.roles.inputs.len()], self.bounds(&values, steps));
         for step in 0..(steps - 1) / horizon * horizon {
             fed.iter()
                 .zip(&values[step * fed.len()..])
@@ -294,7 +342,12 @@ impl Session {
             let inputs = Inputs::row_of(&row, &place, walls.get(step..).unwrap_or_default());
             self.take(&inputs);
             if (step + 1) % horizon == 0 {
-                values.extend_from_slice(self.read(&inputs));
+                values.extend(
+                    self.read(&inputs)
+                        .iter()
+                        .zip(bounds.iter().cycle())
+                        .map(|(value, [low, high])| value.max(*low).min(*high)),
+                );
             }
         }
         values.truncate(steps * fed.len());

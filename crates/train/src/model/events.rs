@@ -43,7 +43,7 @@ struct Extent {
 fn culprits(blame: &[f64], names: &[String]) -> String {
     let mut order = Vec::from_iter(0..blame.len());
     order.sort_by(|&a, &b| blame[b].total_cmp(&blame[a]));
-    let named = order.iter().take_while(|&&input| blame[input] >= 0.3 * blame[order[0]]).take(5);
+    let named = order.iter().take_while(|&&input| blame[input] >= 0.5 * blame[order[0]]).take(5);
     Vec::from_iter(named.map(|&input| names[input].as_str())).join(", ")
 }
 

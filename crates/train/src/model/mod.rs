@@ -6,6 +6,7 @@ mod drift;
 mod engine;
 mod events;
 mod live;
+mod lyapunov;
 mod online;
 mod predictions;
 mod scan;
@@ -179,8 +180,13 @@ impl Reservoir {
     pub fn readout_shape(&self, task: &Task, encoding: &Encoding) -> [usize; 3] {
         let layers = Variant::new(&self.spec.readout, self.spec.depth()).layers();
         let units: usize = layers.into_iter().map(|layer| self.stack.width(layer)).sum();
-        let outputs =
-            if self.transform.per_column { encoding.aheads().len() } else { encoding.columns() };
+        let is_apart = self.transform.local.is_some_and(|own| !own.shared);
+        let outputs = encoding.fitted_by(&self.spec).aheads().len()
+            * if is_apart {
+                encoding.targets()
+            } else {
+                self.transform.targets_of_run(encoding.targets())
+            };
         let features = units * if task.reading().per_sequence { POOLED } else { 1 };
         [units, features + self.transform.features(outputs).into_iter().sum::<usize>(), outputs]
     }
@@ -207,10 +213,11 @@ impl Model {
         let is_sound = |member: &Member| {
             let spec = &member.reservoir.spec;
             member.weight >= 0.0
+                && member.feeds_back() == (spec.feedback && matches!(encoding, Encoding::Values(_)))
                 && member.readout.spec.layers != spec::Layers::Each
                 && (members.len() == 1 || member.readout.inverse.is_none())
                 && task.rules().check(spec).is_ok()
-                && encoding.check_size(spec.per_column).is_ok()
+                && encoding.check_size(spec.per_column || spec.feedback).is_ok()
         };
         let fits = has_targets
             && !(roles.targets.is_empty() && task.learns_from_targets())
@@ -328,6 +335,7 @@ impl Model {
             let reads = |member: &Member| {
                 let transform = &member.reservoir.transform;
                 !transform.per_column
+                    || transform.leads.contains(&input)
                     || transform.history.as_ref().is_some_and(|history| history.reads(input))
             };
             self.members.iter().filter(|member| member.weight > 0.0).any(reads)

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray};
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView1, ArrayView2, s};
 use rayon::prelude::*;
 use sor_series::{Chunk, Columns, Dataset, float_columns};
 
@@ -12,6 +12,7 @@ use super::session::Answers;
 use super::watch::Blame;
 use crate::encoding::{Encoding, Targets};
 use crate::gauge::Gauged;
+use crate::rollout::LEEWAY;
 use crate::task::{Head, Intervals};
 use crate::{Error, Result};
 
@@ -187,6 +188,51 @@ impl Predictions {
             map(intervals, (gauged, self.model.is_settled(step, gauged)), row)
         });
         Ok(values)
+    }
+
+    /// What has gone wrong with a free run among them, if anything has.
+    pub fn trouble(&self) -> Option<&'static str> {
+        let Encoding::Future { inputs, horizon, .. } = &self.model.encoding else { return None };
+        let (steps, seen) = (
+            self.outputs.ncols() / inputs.len(),
+            &self.model.members[0].reservoir.transform.inputs,
+        );
+        let of_run = |(run, gauged): (ArrayView1<f64>, &[Gauged])| {
+            let late = |target: usize| {
+                run.slice(s![(steps - steps / 4) * inputs.len() + target..;inputs.len()])
+            };
+            let is_bounded = |target: usize| {
+                let ([low, high], own) = (seen[inputs[target]].widened(LEEWAY), late(target));
+                let ends = [f64::min, f64::max].map(|end| own.fold(f64::NAN, |a, b| end(a, *b)));
+                low < high
+                    && 10
+                        * own
+                            .iter()
+                            .filter(|&value| {
+                                ends.contains(value) && (*value <= low || *value >= high)
+                            })
+                            .count()
+                        > own.len().max(10)
+            };
+            let moving =
+                Vec::from_iter((0..inputs.len()).filter(|&target| gauged[target].spreads[0] > 0.0));
+            if moving.iter().any(|&target| is_bounded(target)) {
+                Some("sits on its bounds, which keep it from blowing up")
+            } else {
+                (!moving.is_empty()
+                    && moving
+                        .iter()
+                        .all(|&target| late(target).std(0.0) < 0.05 * gauged[target].spreads[0]))
+                .then_some("has died down to a constant")
+            }
+        };
+        let is_free = steps >= 20 && (steps > *horizon || self.model.feeds_itself());
+        self.outputs
+            .rows()
+            .into_iter()
+            .zip(self.gauged.chunks(inputs.len()))
+            .filter(|_| is_free)
+            .find_map(of_run)
     }
 
     /// For a forecast, rows x targets: what MASE divides by.

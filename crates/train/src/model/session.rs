@@ -39,7 +39,7 @@ pub struct Session {
 /// All that a session remembers of one series.
 #[derive(Clone)]
 pub(super) struct Track {
-    engines: Vec<Box<dyn Engine>>,
+    pub engines: Vec<Box<dyn Engine>>,
     /// For a forecast: a gauge of each target, and the inputs that those follow.
     gauges: Option<(Vec<Gauge>, Vec<usize>)>,
     /// Steps that an online readout will learn from once their targets have arrived.
@@ -269,6 +269,11 @@ impl Session {
         Model::of(parts)
     }
 
+    /// Has a model that feeds itself give `steps` steps, whatever its horizon.
+    pub(super) fn look_ahead(&mut self, steps: usize) {
+        self.outputs.resize(steps * self.model.encoding.targets(), 0.0);
+    }
+
     /// Advances by the first row of `inputs`, which is clean.
     #[inline]
     pub(super) fn take(&mut self, inputs: &Inputs) {
@@ -339,9 +344,9 @@ impl Session {
     }
 
     fn run(&mut self, window: &Window, rows: &[usize]) -> Answers {
-        let (chunk, columns) = (&window.chunk, self.model.encoding.columns());
+        let (chunk, columns) = (&window.chunk, self.outputs.len());
         let mut answers = Answers { outputs: Array2::zeros((0, columns)), ..Answers::default() };
-        if self.online.is_some() || window.rows < LEAST_BATCH {
+        if self.online.is_some() || window.rows < LEAST_BATCH && !self.model.feeds_itself() {
             let walls = self.model.walls(chunk);
             let (all, mut wanted) = (Inputs::of(chunk, &walls), rows.iter().peekable());
             let targets = self.online.is_some().then(|| Targets::new(&self.model.encoding, chunk));
@@ -378,7 +383,7 @@ impl Session {
 
     /// Runs each member over `window`, and reads it at those of `rows` where it has a share.
     fn blend(&mut self, window: &Window, rows: &[usize], gauged: &[Gauged]) -> Array2<f64> {
-        let (model, columns) = (&self.model, self.model.encoding.columns());
+        let (model, columns) = (&self.model, self.outputs.len());
         if let ([engine], [member]) = (&mut self.track.engines[..], &model.members[..]) {
             return member.run(&mut **engine, window, rows, columns);
         }
@@ -412,7 +417,7 @@ impl Session {
 }
 
 impl Track {
-    fn gauged(&self) -> Vec<Gauged> {
+    pub fn gauged(&self) -> Vec<Gauged> {
         self.gauges.iter().flat_map(|(gauges, _)| gauges).map(Gauge::read).collect()
     }
 }

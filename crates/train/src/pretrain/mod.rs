@@ -13,6 +13,7 @@ use self::signal::Signal;
 use crate::encoding::Encoding;
 use crate::reservoir::Layers;
 use crate::spec::{LayerKind, LayerSpec, Wiring};
+use crate::survey::Summary;
 use crate::transform::{History, Transform};
 use crate::{Context, Error, Reservoir, Result, Spec, Survey};
 
@@ -33,7 +34,15 @@ pub(crate) fn transform(
         let history = encoding.and_then(|encoding| History::new(&own, survey, encoding));
         history.ok_or_else(|| Error::Spec("`[history]` is for training a forecast alone".into()))
     });
-    let (inputs, history) = (survey.inputs.clone(), history.transpose()?);
+    let (mut inputs, history, roles) =
+        (survey.inputs.clone(), history.transpose()?, survey.dataset.roles());
+    if let (Some(local), Some(Encoding::Future { inputs: fed, .. })) = (spec.local, encoding) {
+        if !fed.iter().copied().eq(0..inputs.len()) || !local.fits(inputs.len()) {
+            let cause = "`[local]` needs every input as a target, in order, a `width` that divides their number, and no more than all of them in view";
+            return Err(Error::Spec(format!("{cause}; there are {}", inputs.len())));
+        }
+        inputs = if local.shared { vec![Summary::pooled(&inputs); inputs.len()] } else { inputs };
+    }
     let feedback = match encoding {
         Some(Encoding::Values(_)) if spec.feedback => survey.targets.clone(),
         None if spec.feedback => {
@@ -49,6 +58,8 @@ pub(crate) fn transform(
         per_column: spec.per_column,
         history,
         feedback,
+        leads: Transform::leads(spec, roles),
+        local: spec.local,
     })
 }
 
@@ -90,10 +101,12 @@ fn common_layers(a: &Spec, b: &Spec) -> usize {
             spec.per_column,
             spec.history,
             spec.feedback,
+            spec.local,
             rows_seen(spec),
         )
     };
-    let once = |layer: &LayerSpec| (layer.kind, Wiring { repeat: 1, ..layer.wiring });
+    let once =
+        |layer: &LayerSpec| (layer.kind, Wiring { repeat: 1, ..layer.wiring }, layer.given.clone());
     a.expanded()
         .zip(b.expanded())
         .take_while(|(x, y)| basis(a) == basis(b) && once(x) == once(y))

@@ -2,20 +2,20 @@
 
 use std::collections::HashMap;
 
-use ndarray::{Array1, Array2, Axis};
+use ndarray::{Array1, Array2, Axis, s};
 use rand::RngExt;
 use rayon::prelude::*;
 use sor_reservoir::random::{self, Stream};
 use sor_reservoir::{
     Body, Delay, Esn, Filter, Layer, Learner, Neighborhood, Part, Plasticity, Real, Schedule, Sor,
-    Statistics, View, topology,
+    Sparse, Statistics, View, topology,
 };
 
 use super::signal::Signal;
 use crate::spec::{
     EsnLearning, EsnSpec, Init, LayerKind, LayerSpec, SorLearning, SorSpec, Topology,
 };
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
 /// Rows from which the scale of a layer's input is estimated.
 const SAMPLED_ROWS: usize = 4096;
@@ -96,6 +96,10 @@ impl<T: Real> Builder<'_, T> {
                 Body::Delay(Delay { inputs, lags: delay.lags, degree: delay.degree })
             }
             LayerKind::Esn(spec) => {
+                self.spec
+                    .given
+                    .check(spec.units, Some(inputs))
+                    .map_err(|cause| Error::Spec(format!("layer {}: {cause}", self.layer)))?;
                 Body::Esn(self.adapt(self.draw_esn(spec, copy, inputs), spec, dilation, seen)?)
             }
             LayerKind::Sor(spec) => Body::Sor(self.organize(
@@ -129,24 +133,42 @@ impl<T: Real> Builder<'_, T> {
             "{:?}",
             (self.seed, self.layer, copy, spec.units, spec.topology, spec.connectivity)
         );
-        let w = self.context.matrix(key, || match spec.topology {
-            Topology::Sparse => topology::sparse(spec.units, spec.connectivity, &mut stream),
-            Topology::Orthogonal => topology::orthogonal(spec.units, &mut stream),
-            Topology::Ring => topology::ring(spec.units),
-        });
+        let drawn = || {
+            self.context.matrix(key, || match spec.topology {
+                Topology::Sparse => topology::sparse(spec.units, spec.connectivity, &mut stream),
+                Topology::Orthogonal => topology::orthogonal(spec.units, &mut stream),
+                Topology::Ring => topology::ring(spec.units),
+            })
+        };
         let mut spreads = self.stream(copy, "spreads");
         let leak = spec.leak / spec.leak_spread.powf(spreads.random());
         let scaling = spec.input_scaling / spec.input_spread.powf(spreads.random());
         let (bias, mut stream) =
             (spec.bias_scaling.unwrap_or(spec.input_scaling), self.stream(copy, "w_in"));
-        let w_in = topology::input_weights(
+        let mut w_in = topology::input_weights(
             (spec.units, inputs),
             bias,
             scaling,
             spec.input_connectivity,
             &mut stream,
         );
-        Esn { w_in, w: w.scaled(spec.spectral_radius), leak, activation: spec.activation }
+        let given = &self.spec.given;
+        given.w_in.iter().for_each(|own| w_in.slice_mut(s![.., 1..]).assign(own));
+        given.bias.iter().for_each(|own| w_in.column_mut(0).assign(&own.flatten()));
+        let w = match given.w.as_ref().and_then(|own| Sparse::from_dense(own.view())) {
+            Some(own) if given.is_rescaled => {
+                own.clone().scaled(spec.spectral_radius / own.spectral_radius().max(1e-12))
+            }
+            Some(own) => own,
+            None => drawn().scaled(spec.spectral_radius),
+        };
+        Esn {
+            w_in,
+            w,
+            leak,
+            activation: spec.activation,
+            start: given.state.as_ref().map(|own| own.iter().copied().collect()),
+        }
     }
 
     fn adapt(

@@ -29,6 +29,25 @@ pub(crate) fn apply<T: Real>(
     weights: Weights,
     columns: usize,
 ) -> Array2<f64> {
+    if running.fed.is_some() {
+        let roll = |slot: usize, mut fork: Running<T>| {
+            let (mut outputs, choice) = (
+                vec![0.0; columns],
+                weights.choices.map_or(0, |choices| usize::from(choices[slot])),
+            );
+            fork.roll(
+                &Inputs::of(&window.chunk, &[]).from(rows[slot]),
+                weights.each[choice],
+                &mut outputs,
+            );
+            outputs
+        };
+        return Array2::from_shape_vec(
+            (rows.len(), columns),
+            running.fork_at(window, rows, roll).concat(),
+        )
+        .expect("whole rows");
+    }
     let mut all = vec![0.0; rows.len() * columns];
     if running.feeds_back() {
         let (inputs, mut slot, mut unwanted) =

@@ -5,16 +5,17 @@ use rayon::prelude::*;
 use sor_reservoir::{Block, Real};
 
 use super::apply::pick;
-use super::ridge::Design;
+use super::ridge::{Design, Solution};
 use super::sample::{Bucket, Sample};
 use super::shares::Share;
 use super::sums::Sums;
+use super::triangles::{Triangle, Triangles};
 use super::{Fitted, Job};
 use crate::encoding::{Encoding, Known, Targets};
 use crate::held_out::is_sampled;
 use crate::running::Running;
 use crate::spec::Loss;
-use crate::split::{Folds, SKIPPED};
+use crate::split::{Fold, Folds, SKIPPED};
 use crate::transform::Frame;
 use crate::windows::{Window, Windows};
 use crate::{Error, Result, Survey};
@@ -28,6 +29,35 @@ const LEAST_OF_CLASS: f64 = 200.0;
 pub(super) enum Gathered {
     Sums(Design),
     Sample(Sample),
+    Exact(Triangles),
+}
+
+impl Gathered {
+    fn rows(&self) -> usize {
+        match self {
+            Self::Sums(own) => own.rows(),
+            Self::Sample(own) => own.rows(),
+            Self::Exact(own) => own.rows(),
+        }
+    }
+
+    /// The size of its features, if one ridge holds for all of them.
+    pub fn scale(&self) -> Option<f64> {
+        match self {
+            Self::Sums(own) => Some(own.scale()),
+            Self::Exact(own) => Some(own.scale()),
+            Self::Sample(_) => None,
+        }
+        .filter(|scale| scale.is_finite())
+    }
+
+    pub fn solve(&self, job: &Job, ridge: Option<f64>, folds: &[Fold]) -> Option<Solution> {
+        match self {
+            Self::Sums(own) => own.solve(ridge, folds, job.decades()),
+            Self::Sample(own) => own.solve(ridge, folds, job.spec.loss),
+            Self::Exact(own) => own.solve(ridge, folds, job.decades()),
+        }
+    }
 }
 
 enum Growing {
@@ -35,6 +65,7 @@ enum Growing {
     /// With fewer rows than features: each row's features and a 1, its targets and its bucket.
     Few(Vec<f64>, Vec<f64>, Vec<u8>),
     Sample(Vec<Bucket>),
+    Exact(Vec<Triangle>),
 }
 
 /// A window's targets, and the rows of it that are fitted.
@@ -186,6 +217,9 @@ impl Fitting<'_> {
         (channel, frame): (usize, &Frame),
         blocks: &[Block<T>],
     ) {
+        if share.channel.is_some_and(|own| own != channel) {
+            return;
+        }
         let mut buckets = self.of_channel(channel);
         if !matches!(growing, Growing::Sample(_)) && !self.targets.are_all_known() {
             let targets: Vec<usize> =
@@ -202,20 +236,42 @@ impl Fitting<'_> {
                 blocks.iter().for_each(|block| self.add_sample(sample, frame, block, &buckets))
             }
             Growing::Few(features, targets, kept) => {
-                for (block, row) in blocks
-                    .iter()
-                    .flat_map(|b| b.rows().map(move |row| (b, row)))
-                    .filter(|(_, row)| buckets[*row] != SKIPPED)
-                {
-                    pick(block, frame, &[row], features, |value| value);
-                    for &output in &share.outputs {
-                        let mut wanted = [0.0];
-                        self.fill(frame, output, &[row], &mut wanted);
-                        targets.extend(wanted);
-                    }
-                    kept.push(buckets[row]);
-                }
+                self.each_row(share, frame, (blocks, &buckets), |bucket, own, wanted| {
+                    features.extend(own);
+                    targets.extend(wanted);
+                    kept.push(bucket);
+                })
             }
+            Growing::Exact(all) => {
+                self.each_row(share, frame, (blocks, &buckets), |bucket, own, wanted| {
+                    all[usize::from(bucket)].push(&own[..own.len() - 1], wanted)
+                })
+            }
+        }
+    }
+
+    /// Shows `visit` the bucket of each row that is fitted, its features with a 1, and its targets.
+    fn each_row<T: Real>(
+        &self,
+        share: &Share,
+        frame: &Frame,
+        (blocks, buckets): (&[Block<T>], &[u8]),
+        mut visit: impl FnMut(u8, &[f64], &[f64]),
+    ) {
+        let (mut features, mut wanted) = (Vec::new(), vec![0.0; share.outputs.len()]);
+        for (block, row) in blocks
+            .iter()
+            .flat_map(|own| own.rows().map(move |row| (own, row)))
+            .filter(|(_, row)| buckets[*row] != SKIPPED)
+        {
+            features.clear();
+            pick(block, frame, &[row], &mut features, |value| value);
+            share
+                .outputs
+                .iter()
+                .zip(wanted.chunks_mut(1))
+                .for_each(|(&output, wanted)| self.fill(frame, output, &[row], wanted));
+            visit(buckets[row], &features, &wanted);
         }
     }
 }
@@ -226,8 +282,12 @@ pub(super) fn gather<T: Real>(
     shares: &[Share],
     folds: &Folds,
 ) -> Result<Vec<Gathered>> {
-    let (survey, encoding, channels) =
-        (&job.problem.survey, &job.problem.encoding, running.channels.len());
+    let (survey, encoding, channels) = (
+        &job.problem.survey,
+        &job.encoding,
+        running.channels.len()
+            / shares.iter().filter_map(|own| own.channel).fold(1, |most, own| most.max(own + 1)),
+    );
     let (network, holds_rows) = (running.network.clone(), job.reservoir.spec.holds_rows());
     // The sizes of a share's groups of features: the states, and then the transform's own.
     let groups = |share: &Share| {
@@ -247,9 +307,13 @@ pub(super) fn gather<T: Real>(
         width
             if folds.rows * channels < width
                 && survey.labelled_rows() * channels < 4 * width
-                && job.spec.forgetting.is_none() =>
+                && job.spec.forgetting.is_none()
+                && !job.reservoir.spec.is_exact() =>
         {
             Growing::Few(Vec::new(), Vec::new(), Vec::new())
+        }
+        width if job.reservoir.spec.is_exact() => {
+            Growing::Exact(vec![Triangle::new(1 + width + share.outputs.len()); folds.buckets])
         }
         width => Growing::Sums(
             (0..folds.buckets).map(|_| Sums::new(width, share.outputs.len())).collect(),
@@ -305,6 +369,9 @@ pub(super) fn gather<T: Real>(
 
     let finish = |(growing, share): (Growing, &Share)| match growing {
         Growing::Sums(buckets) => Gathered::Sums(Design::new(buckets)),
+        Growing::Exact(buckets) => {
+            Gathered::Exact(Triangles::new(buckets, groups(share)[0], &folds.folds))
+        }
         Growing::Sample(buckets) => Gathered::Sample(Sample::new(
             buckets,
             &groups(share),
@@ -327,10 +394,7 @@ pub(super) fn gather<T: Real>(
         }
     };
     let gathered: Vec<Gathered> = growing.into_par_iter().map(finish).collect();
-    let rows = match &gathered[0] {
-        Gathered::Sums(design) => design.rows(),
-        Gathered::Sample(sample) => sample.rows(),
-    };
+    let rows = gathered[0].rows();
     // A series that never moves has nothing to teach, and is forecast by its level.
     if rows < 2 && (job.reservoir.transform.history.is_none() || survey.rows() < 2) {
         let ahead = if encoding.lookahead() > 0 {

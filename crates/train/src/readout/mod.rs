@@ -1,6 +1,7 @@
 //! Fits linear readouts, and keeps what they give on held-out rows.
 
 pub(crate) mod apply;
+mod free_runs;
 mod gather;
 mod leave_one_out;
 pub(crate) mod novelty;
@@ -11,6 +12,7 @@ mod ridge;
 mod sample;
 mod shares;
 mod sums;
+mod triangles;
 
 use std::sync::Arc;
 
@@ -19,6 +21,7 @@ use ndarray::Array2;
 use sor_eval::{Metric, Scores};
 use sor_reservoir::POOLED;
 
+use self::free_runs::Course;
 use crate::encoding::Encoding;
 use crate::held_out::HeldOut;
 use crate::model::{Member, Readout};
@@ -75,6 +78,8 @@ enum Evidence {
     /// The figures that its sums give, where no head needs more.
     Scores(Scores),
     Outputs(Arc<HeldOut>, Array2<f64>),
+    /// Those of a forecaster that feeds itself, and what its long runs have shown.
+    Runs(Arc<HeldOut>, Array2<f64>, Course),
 }
 
 /// The rows that a readout is fitted to.
@@ -92,6 +97,8 @@ enum Fitted {
 struct Job<'a> {
     problem: &'a Problem<'a>,
     reservoir: &'a Reservoir,
+    /// What the readout itself is fitted to.
+    encoding: Encoding,
     spec: ReadoutSpec,
     washout: usize,
     fitted: Fitted,
@@ -110,6 +117,7 @@ impl<'a> Job<'a> {
         Self {
             problem,
             reservoir,
+            encoding: problem.encoding.fitted_by(&reservoir.spec),
             spec: ReadoutSpec { washout: Some(washout), ..reservoir.spec.readout },
             washout,
             fitted: Fitted::Settled,
@@ -120,7 +128,18 @@ impl<'a> Job<'a> {
 
     /// How many decades below the features' scale a ridge can still matter.
     fn decades(&self) -> i32 {
-        if self.reservoir.spec.precision == Precision::F32 { 12 } else { 16 }
+        match self.reservoir.spec.precision {
+            _ if self.reservoir.spec.is_exact() => 28,
+            Precision::F32 => 12,
+            Precision::F64 => 16,
+        }
+    }
+
+    /// Whether each held-out row costs a whole run. Models that are compared go by the data, and so have the same rows.
+    fn runs_free(&self) -> bool {
+        self.problem.is_lawful()
+            || !matches!(self.validate, Validate::Past(_))
+                && self.problem.encoding.fed_by(&self.reservoir.spec).is_some()
     }
 
     fn overflow(&self) -> Error {
@@ -152,9 +171,16 @@ impl<'a> Job<'a> {
             Evidence::Outputs(held, outputs) => {
                 return Trained::judged(self.problem, members, train, held, outputs);
             }
-            Evidence::Scores(scores) => {
-                Some(Validation { loss: scores.get(Metric::Nrmse), scores, kept: None })
+            Evidence::Runs(held, outputs, Course { spreads, is_astray }) => {
+                return Trained::judged(self.problem, members, train, held, outputs)
+                    .running_free(spreads, is_astray);
             }
+            Evidence::Scores(scores) => Some(Validation {
+                loss: scores.get(Metric::Nrmse),
+                scores,
+                handicap: 1.0,
+                kept: None,
+            }),
             Evidence::None => None,
         };
         let head = self
@@ -250,13 +276,9 @@ pub(crate) fn fit_opening(
     let rows = own.rows.or((!reservoir.spec.holds_rows()).then_some(OPENING_ROWS));
     let variant = Variant { ridge: None, ..member.variant() };
     let mut job = Job {
-        problem,
-        reservoir,
         spec: ReadoutSpec { rows, ..own },
         washout: 0,
-        fitted: Fitted::Restarts(steps),
-        validate: Validate::IfNeeded,
-        context,
+        ..Job::new(problem, reservoir, Validate::IfNeeded, context)
     };
     for fitted in
         has_starts.then_some(Fitted::Starts(steps)).into_iter().chain([Fitted::Restarts(steps)])
@@ -293,7 +315,7 @@ fn check_size(
 ) -> Result<()> {
     problem
         .encoding
-        .check_size(spec.per_column)
+        .check_size(spec.per_column || spec.feedback)
         .map_err(|cause| Error::data(problem.dataset(), cause))?;
     let widths = transform.widths(spec)?;
     if problem.encoding == Encoding::Novelty {
@@ -308,7 +330,8 @@ fn check_size(
     let read = |layer: usize| widths[layer] / if layer == variant.top { copies } else { 1 };
     let own: usize = transform.features(problem.encoding.aheads().len()).into_iter().sum();
     let features = own + variant.layers().into_iter().map(read).sum::<usize>();
-    let channels = if spec.per_column { problem.encoding.targets() } else { 1 };
+    let channels =
+        problem.encoding.targets() / transform.targets_of_run(problem.encoding.targets());
     let (features, rows) = if problem.task.reading().per_sequence {
         (features * POOLED, problem.survey.sequences())
     } else if spec.readout.forgetting.is_some() || spec.holds_rows() {

@@ -6,6 +6,7 @@ use sor_eval::{Metric, Scorer, Scores, ValueScorer};
 use sor_reservoir::Real;
 
 use super::apply::{Weights, apply};
+use super::free_runs::FreeRuns;
 use super::gather::{Gathered, gather};
 use super::ridge::{Solution, choose};
 use super::shares::{Share, join};
@@ -62,7 +63,7 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
         .map(|v| Share::all_of(job, v, &network).into_iter().map(&mut place).collect())
         .collect();
     running.groups = shares.iter().map(|share| share.nodes.clone()).collect();
-    let gathered = gather(job, running, &shares, &folds)?;
+    let gathered = gather(job, running, &shares, &folds.reaching(job.encoding.lookahead()))?;
 
     let fit = |(variant, places): (&Variant, &Vec<usize>)| {
         job.context.check()?;
@@ -71,27 +72,53 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
             (fresh.clone(), Vec::from_iter(places.iter().map(|&share| &shares[share])));
         reading.groups = vec![nodes_of(&network, variant.layers())];
         let solve = |ridge: Option<f64>| {
-            let solve = |&share: &usize| match &gathered[share] {
-                Gathered::Sums(design) => design.solve(ridge, used, job.decades()),
-                Gathered::Sample(sample) => sample.solve(ridge, used, job.spec.loss),
-            };
+            let solve = |&share: &usize| gathered[share].solve(job, ridge, used);
             let solutions =
                 places.par_iter().map(solve).collect::<Option<_>>().ok_or_else(|| job.overflow());
             solutions.map(|solutions| join(&network, &reading.groups[0], &own, solutions))
         };
-        let solution = solve(match (variant.ridge, &gathered[places[0]]) {
-            // One step ahead, a ridge can look best under which a run would drift or swing.
-            (None, Gathered::Sums(design)) if job.reservoir.spec.feedback && design.rows() > 1 => {
-                let held = problem.held_out(&folds)?;
+        // One step ahead, a ridge can look best under which a run would drift or swing.
+        let open = gathered[places[0]]
+            .scale()
+            .filter(|_| variant.ridge.is_none() && job.reservoir.spec.feedback);
+        let held = job
+            .reservoir
+            .spec
+            .feedback
+            .then(|| problem.held_out(&folds, job.runs_free()))
+            .transpose()?;
+        let runs = encoding
+            .fed_by(&job.reservoir.spec)
+            .zip(held.as_ref())
+            .map(|(fed, held)| FreeRuns::new(job, reading.clone(), held, fed));
+        let (solution, course) = match (runs.transpose()?.flatten(), open.zip(held)) {
+            (Some(runs), _) => {
+                let ladder = |scale: f64| {
+                    Vec::from_iter(
+                        (0..=job.decades())
+                            .step_by(2)
+                            .map(|decade| Some(10f64.powi(scale.log10().round() as i32 - decade))),
+                    )
+                };
+                let solutions = open
+                    .map_or(vec![variant.ridge], ladder)
+                    .into_par_iter()
+                    .flat_map(solve)
+                    .collect();
+                runs.choose(solutions)
+                    .map(|(solution, course)| (solution, Some(course)))
+                    .ok_or_else(|| job.overflow())?
+            }
+            (None, Some((scale, held))) => {
                 let error = |ridge| {
                     solve(Some(ridge))
-                        .and_then(|solution| error_unforced(job, reading.clone(), &held, &solution))
+                        .and_then(|own| error_unforced(job, reading.clone(), &held, &own))
                         .unwrap_or(f64::NAN)
                 };
-                Some(choose(design.scale(), job.decades(), error))
+                (solve(Some(choose(scale, job.decades(), error)))?, None)
             }
-            (ridge, _) => ridge,
-        })?;
+            (None, None) => (solve(variant.ridge)?, None),
+        };
         let mut readout = job.readout(variant, solution.ridge, solution.weights.clone());
         if let (Some(_), Gathered::Sums(design), Some(ridge)) =
             (job.spec.forgetting, &gathered[places[0]], solution.ridge)
@@ -99,9 +126,12 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
             readout.inverse = Some(design.inverse(ridge).ok_or_else(|| job.overflow())?);
         }
         let evidence = if needs_outputs {
-            let held = problem.held_out(&folds)?;
+            let held = problem.held_out(&folds, job.runs_free())?;
             let outputs = held_out(job, reading.clone(), (&held, held.rows.len()), &solution)?;
-            Evidence::Outputs(held, outputs)
+            match course {
+                Some(course) => Evidence::Runs(held, outputs, course),
+                None => Evidence::Outputs(held, outputs),
+            }
         } else if solution.validation.iter().any(|errors| errors.count() > 0) {
             Evidence::Scores(ValueScorer(solution.validation).overall())
         } else {

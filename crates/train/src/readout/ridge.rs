@@ -146,11 +146,32 @@ impl Design {
                 })
             }),
         };
+        // A ridge that is lost in the rounding of the sums is raised to where it is not.
+        let least = all
+            .gram
+            .diagonal()
+            .column_vector()
+            .iter()
+            .filter(|own| **own > 0.0)
+            .fold(scale, |least, own| least.min(*own));
+        let ridge = ridge.max(f64::EPSILON * least);
+        let is_sound = |weights: &Mat<f64>| {
+            self.total
+                .squared_errors(weights.as_ref())
+                .iter()
+                .zip(self.total.variations())
+                .all(|(error, all)| *error <= 1.001 * all + 1e-6)
+        };
+        let ladder =
+            std::iter::successors(Some(ridge), |own| Some((10.0 * own).max(f64::EPSILON * scale)))
+                .take(30);
+        let (ridge, weights) = ladder
+            .into_iter()
+            .find_map(|ridge| Some((ridge, all.by_cholesky(ridge).filter(is_sound)?)))?;
         let solve = |equations: &Centred| {
             equations.by_cholesky(ridge).or_else(|| equations.by_eigenvalues(ridge))
         };
-        let (weights, held) = rayon::join(|| solve(&all), || held_out(&trials, solve));
-        let (weights, (squares, fold_weights)) = (weights?, held?);
+        let (squares, fold_weights) = held_out(&trials, solve)?;
         Some(Solution {
             ridge: Some(ridge),
             train: errors(&self.total.squared_errors(weights.as_ref()), all.rows),

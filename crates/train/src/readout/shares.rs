@@ -22,13 +22,19 @@ pub(super) struct Share {
     /// Places among the channel's targets, and among its outputs.
     pub targets: Vec<usize>,
     pub outputs: Vec<usize>,
+    /// The one channel that it is fitted to, unless it is to all.
+    pub channel: Option<usize>,
 }
 
 /// The targets of one channel in sets that about the same rows have, the commonest first.
 fn target_sets(job: &Job) -> Vec<Vec<usize>> {
     let [of_inputs, of_targets] = &job.problem.survey.coverage;
     let counts: Vec<usize> = match &job.problem.encoding {
-        Encoding::Future { .. } if job.reservoir.transform.per_column => vec![1],
+        Encoding::Future { .. }
+            if job.reservoir.transform.per_column || job.reservoir.transform.local.is_some() =>
+        {
+            vec![1; job.reservoir.transform.targets_of_run(1)]
+        }
         Encoding::Future { inputs, .. } => inputs.iter().map(|&input| of_inputs[input]).collect(),
         Encoding::Novelty | Encoding::Values(_) => of_targets.clone(),
         Encoding::Classes { names, .. } => vec![1; names.len()],
@@ -64,14 +70,34 @@ impl Share {
         } else {
             vec![nodes.clone()]
         };
-        let (sets, steps) = (target_sets(job), job.problem.encoding.aheads().len());
+        let (sets, steps) = (target_sets(job), job.encoding.aheads().len());
         let width: usize = sets.iter().map(Vec::len).sum();
         let share = |nodes: &Vec<NodeId>, targets: &Vec<usize>| {
             let outputs =
                 (0..steps).flat_map(|step| targets.iter().map(move |target| step * width + target));
-            Self { nodes: nodes.clone(), targets: targets.clone(), outputs: outputs.collect() }
+            Self {
+                nodes: nodes.clone(),
+                targets: targets.clone(),
+                outputs: outputs.collect(),
+                channel: None,
+            }
         };
-        sets.iter().flat_map(|targets| members.iter().map(|nodes| share(nodes, targets))).collect()
+        let all = Vec::from_iter(
+            sets.iter().flat_map(|targets| members.iter().map(|nodes| share(nodes, targets))),
+        );
+        match job.reservoir.transform.local.filter(|own| !own.shared) {
+            Some(_) => (0..job.encoding.targets() / width)
+                .flat_map(|channel| {
+                    all.iter().map(move |own| Self { channel: Some(channel), ..own.clone() })
+                })
+                .collect(),
+            None => all,
+        }
+    }
+
+    /// Its places among the outputs of the whole readout.
+    fn places(&self) -> impl Iterator<Item = usize> {
+        self.outputs.iter().map(|output| output + self.channel.unwrap_or(0) * self.outputs.len())
     }
 }
 
@@ -87,7 +113,7 @@ pub(super) fn join<T: Real>(
     }
     let features: Vec<NodeId> =
         nodes.iter().flat_map(|&node| std::iter::repeat_n(node, network.width(node))).collect();
-    let members = shares.iter().filter(|share| share.outputs == shares[0].outputs).count();
+    let members = shares.iter().filter(|share| share.places().eq(shares[0].places())).count();
     let outputs = shares.iter().map(|share| share.outputs.len()).sum::<usize>() / members;
     let mut joined =
         vec![Mat::<f64>::zeros(features.len() + 1, outputs); 1 + solutions[0].fold_weights.len()];
@@ -102,20 +128,18 @@ pub(super) fn join<T: Real>(
         {
             for (row, own) in rows.clone().zip(own.row_iter()) {
                 share
-                    .outputs
-                    .iter()
+                    .places()
                     .zip(own.iter())
-                    .for_each(|(&output, own)| all[(row, output)] += own / members as f64);
+                    .for_each(|(output, own)| all[(row, output)] += own / members as f64);
             }
         }
         // The sums hold no products between copies, and so no error of their average.
         for (all, own) in [(&mut train, &solution.train), (&mut validation, &solution.validation)] {
             share
-                .outputs
-                .iter()
+                .places()
                 .zip(own)
                 .filter(|_| members == 1)
-                .for_each(|(&output, own)| all[output] = *own);
+                .for_each(|(output, own)| all[output] = *own);
         }
     }
     let ridge = solutions[0]

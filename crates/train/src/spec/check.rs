@@ -49,6 +49,8 @@ pub(super) fn fields(fields: &Fields) -> Checked {
     let readout = &fields.readout;
     within("noise", fields.noise, 0.0..=HUGE)?;
     within("readout.epochs", readout.epochs, 0..=1000)?;
+    within("local.width", fields.local.map(|own| own.width), 1..=limits::WIDTH)?;
+    within("local.overlap", fields.local.map(|own| own.overlap), 0..=limits::WIDTH)?;
     within("readout.ridge", readout.ridge, 0.0..=1e30)?;
     within("readout.washout", readout.washout, 0..=1 << 40)?;
     within("readout.interval", readout.interval, 0.01..=0.999)?;
@@ -56,6 +58,11 @@ pub(super) fn fields(fields: &Fields) -> Checked {
     within("readout.rows", readout.rows, 10..=1 << 40)?;
     within("history.lags", fields.history.and_then(|history| history.lags), 1..=limits::UNKNOWNS)?;
     let conflicts = [
+        (
+            fields.local.is_some()
+                && (!fields.feedback || fields.per_column || fields.holds_rows()),
+            "`[local]` needs `feedback` and the squared loss, and no `per_column` or `readout.standardize`",
+        ),
         (
             fields.feedback && (fields.history.is_some() || readout.opening),
             "`feedback` cannot be used with `[history]` or `readout.opening`",
@@ -100,14 +107,14 @@ pub(super) fn fields(fields: &Fields) -> Checked {
     conflicts.iter().find(|(holds, _)| *holds).map_or(Ok(()), |(_, cause)| Err(cause.to_string()))
 }
 
-fn layer(LayerSpec { kind, wiring }: &LayerSpec, below: usize) -> Checked {
+fn layer(LayerSpec { kind, wiring, given }: &LayerSpec, below: usize) -> Checked {
     within("repeat", wiring.repeat, 1..=usize::MAX)?;
     within("source", wiring.source, 0..=below)?;
     within("copies", wiring.copies, 1..=limits::COPIES)?;
     within("dilation", wiring.dilation, 1..=limits::REACH)?;
     within("octaves", wiring.octaves, 1..=wiring.copies.min(20))?;
     match kind {
-        LayerKind::Esn(spec) => esn(spec),
+        LayerKind::Esn(spec) => esn(spec).and_then(|()| given.check(spec.units, None)),
         LayerKind::Sor(spec) => sor(spec),
         LayerKind::Pool(pool) => {
             within("span", pool.span, 1.0..=HUGE)?;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sor_reservoir::{Activation, Delay, Statistics, View};
 
-use super::parse;
+use super::{Given, parse};
 
 /// A `[[layer]]` table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +15,9 @@ pub struct LayerSpec {
     /// The keys that every kind has.
     #[serde(flatten)]
     pub wiring: Wiring,
+    /// An ESN's own weights, in place of drawn ones.
+    #[serde(skip)]
+    pub given: Given,
 }
 
 /// A kind of layer, with its own keys.
@@ -331,7 +334,12 @@ impl PoolSpec {
 impl LayerSpec {
     /// A layer of `kind` with the default wiring.
     pub fn new(kind: LayerKind) -> Self {
-        Self { kind, wiring: Wiring::default() }
+        Self { kind, wiring: Wiring::default(), given: Given::default() }
+    }
+
+    /// A layer of `kind` with this `wiring`.
+    pub fn wired(kind: LayerKind, wiring: Wiring) -> Self {
+        Self { wiring, ..Self::new(kind) }
     }
 
     /// The values per step that `copy` gives, over a source of `source` channels.
@@ -367,6 +375,8 @@ impl TryFrom<toml::Table> for LayerSpec {
         let kind = own.remove("kind");
         let wiring = WIRING_KEYS.iter().filter_map(|&key| Some((key.to_owned(), own.remove(key)?)));
         let wiring = parse(wiring.collect::<toml::Table>().into())?;
+        let given =
+            if kind == Some("esn".into()) { Given::take(&mut own)? } else { Given::default() };
         let kind = match kind.as_ref().and_then(toml::Value::as_str) {
             Some("esn") => LayerKind::Esn(parse(own.into())?),
             Some("sor") => LayerKind::Sor(parse(own.into())?),
@@ -379,6 +389,6 @@ impl TryFrom<toml::Table> for LayerSpec {
                 ));
             }
         };
-        Ok(Self { kind, wiring })
+        Ok(Self { kind, wiring, given })
     }
 }

@@ -1,6 +1,7 @@
 //! A model's settings. A [`Spec`] is checked when it is made, so holding one proves it valid.
 
 mod check;
+mod given;
 mod layer;
 
 use std::ops::Deref;
@@ -9,6 +10,7 @@ use std::str::FromStr;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::given::{Given, MATRIX_KEYS};
 pub use self::layer::{
     DelaySpec, EsnLearning, EsnSpec, Init, LayerKind, LayerSpec, PoolSpec, SorLearning, SorSpec,
     Topology, ViewSpec, Wiring,
@@ -49,13 +51,17 @@ pub struct Fields {
     pub precision: Precision,
     /// For forecasts: one model of a single channel, which learns from each column and runs on each.
     pub per_column: bool,
-    /// Whether the layers also read the model's last outputs, for which the targets stand in while it is fitted.
+    /// Whether the layers also read the model's last outputs, for which the targets stand in while it
+    /// is fitted. A forecaster so learns one step, and makes the others by feeding itself.
     pub feedback: bool,
     /// The deviation of the noise that is added to the scaled inputs while the readout is fitted.
     pub noise: f64,
     /// For forecasts: the `[history]` table, which has each series scaled by its own past.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub history: Option<HistorySpec>,
+    /// For a forecast with feedback: the `[local]` table, which runs the layers on each part of a ring of columns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub local: Option<LocalSpec>,
     /// The `[[layer]]` tables, bottom first.
     #[serde(rename = "layer")]
     pub layers: Vec<LayerSpec>,
@@ -74,6 +80,7 @@ impl Default for Fields {
             feedback: false,
             noise: 0.0,
             history: None,
+            local: None,
             layers,
             readout,
         }
@@ -95,6 +102,31 @@ pub struct HistorySpec {
     pub start: Start,
     /// Whether to read the time of day, of the week and of the year.
     pub calendar: bool,
+}
+
+/// Local reservoirs: the columns are a ring, and each run of the layers forecasts a few from their neighbours.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LocalSpec {
+    /// The columns that each run forecasts.
+    pub width: usize,
+    /// The columns on each side of those that it also reads.
+    pub overlap: usize,
+    /// Whether all runs have one readout and one scale, as suits a system that is alike everywhere.
+    pub shared: bool,
+}
+
+impl LocalSpec {
+    /// Whether it suits a ring of so many `columns`.
+    pub fn fits(self, columns: usize) -> bool {
+        columns.is_multiple_of(self.width) && self.width + 2 * self.overlap <= columns
+    }
+}
+
+impl Default for LocalSpec {
+    fn default() -> Self {
+        Self { width: 8, overlap: 6, shared: true }
+    }
 }
 
 /// What a forecast on a series' own past starts from.
@@ -244,6 +276,14 @@ impl Fields {
     /// Whether the readout is fitted on a sample of the rows that is held in memory, and not on sums.
     pub(crate) fn holds_rows(&self) -> bool {
         self.history.is_some() || self.readout.loss != Loss::Squared || self.readout.standardize
+    }
+
+    /// Whether the readout is fitted by QR, which pays only where the states are exact and the ridge may be tiny.
+    pub(crate) fn is_exact(&self) -> bool {
+        self.precision == Precision::F64
+            && !self.holds_rows()
+            && self.readout.forgetting.is_none()
+            && self.readout.ridge.is_none_or(|ridge| ridge < 1e-7)
     }
 
     /// The top layer of each readout that it asks for: one, or with `layers = "each"` every layer.

@@ -11,7 +11,7 @@ use crate::windows::Window;
 pub(crate) const SKIPPED: u8 = u8::MAX;
 
 /// Sorts rows into buckets, of which each fold holds some out and is fitted on others.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Folds {
     rule: Rule,
     pub folds: Vec<Fold>,
@@ -32,7 +32,7 @@ pub(crate) struct Fold {
     pub edge: Option<usize>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Rule {
     /// The rows that each fold ends before, and the next starts at. The last bucket has the gaps.
     Rows(Vec<(usize, usize)>),
@@ -120,6 +120,11 @@ impl Folds {
             Fold::each_of(count)
         };
         Self { rule, folds, buckets, washout, lookahead, rows }
+    }
+
+    /// The same folds, for a readout whose targets lie `lookahead` rows ahead.
+    pub fn reaching(&self, lookahead: usize) -> Self {
+        Self { lookahead, ..self.clone() }
     }
 
     /// The fold of whole sequences, by the row that each starts at.

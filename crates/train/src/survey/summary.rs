@@ -16,6 +16,19 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// That of several columns of one length, taken as one.
+    pub(crate) fn pooled(all: &[Self]) -> Self {
+        let mean = sor_eval::mean(all.iter().map(|own| own.mean));
+        let deviation =
+            sor_eval::mean(all.iter().map(|own| own.deviation.powi(2) + (own.mean - mean).powi(2)))
+                .sqrt();
+        all.iter().fold(Self { mean, deviation, ..all[0] }, |sum, own| Self {
+            least: sum.least.min(own.least),
+            greatest: sum.greatest.max(own.greatest),
+            ..sum
+        })
+    }
+
     /// Its range, with this `share` of it added on each side.
     #[inline]
     pub fn widened(&self, share: f64) -> [f64; 2] {

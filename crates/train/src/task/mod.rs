@@ -22,6 +22,7 @@ pub(crate) use self::anomaly::marks;
 pub use self::anomaly::{Scale, Watching};
 pub use self::detect::Detecting;
 pub use self::forecast::{Forecasting, Intervals};
+pub(crate) use self::forecast::{Spreads, is_lawful};
 pub(crate) use self::labels::Verdict;
 pub use self::labels::{Alarm, Calibration, Decider};
 use crate::encoding::Encoding;
@@ -179,7 +180,9 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    fn all<'a>(each: impl IntoIterator<Item = (&'a str, usize, Fields)>) -> Result<Vec<Self>> {
+    fn all(
+        each: impl IntoIterator<Item = (impl Into<String>, usize, Fields)>,
+    ) -> Result<Vec<Self>> {
         each.into_iter()
             .map(|(name, rank, fields)| {
                 Ok(Self { name: name.into(), rank, spec: Spec::new(fields)? })
@@ -260,6 +263,7 @@ fn check_no_forecast(spec: &Spec) -> Result<()> {
     let keys = [
         (spec.history.is_some(), "[history]"),
         (spec.per_column, "per_column"),
+        (spec.local.is_some(), "[local]"),
         (spec.readout.relative, "readout.relative"),
         (spec.readout.interval != ReadoutSpec::default().interval, "readout.interval"),
     ];

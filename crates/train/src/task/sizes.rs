@@ -19,7 +19,7 @@ pub(super) fn opening(fields: &mut Fields) {
 }
 
 pub(super) fn on_input(kind: LayerKind, copies: usize) -> LayerSpec {
-    LayerSpec { kind, wiring: Wiring { source: Some(0), copies, ..Wiring::default() } }
+    LayerSpec::wired(kind, Wiring { source: Some(0), copies, ..Wiring::default() })
 }
 
 /// Two significant digits, so that a stored spec is easy to read.
@@ -84,17 +84,19 @@ impl Sizes {
 
     pub fn self_organized(self) -> Vec<LayerSpec> {
         let epochs = (200_000 / self.rows).clamp(1, 20);
-        let layer = |sharpness: f64, beta, leak, repeat| LayerSpec {
-            kind: LayerKind::Sor(SorSpec {
-                sharpness: Some(sharpness),
-                beta,
-                leak,
-                epochs,
-                rate_start: 0.03,
-                rate_end: 0.001,
-                ..SorSpec::default()
-            }),
-            wiring: Wiring { repeat, ..Wiring::default() },
+        let layer = |sharpness: f64, beta, leak, repeat| {
+            LayerSpec::wired(
+                LayerKind::Sor(SorSpec {
+                    sharpness: Some(sharpness),
+                    beta,
+                    leak,
+                    epochs,
+                    rate_start: 0.03,
+                    rate_end: 0.001,
+                    ..SorSpec::default()
+                }),
+                Wiring { repeat, ..Wiring::default() },
+            )
         };
         vec![layer(4.0, 0.3, 0.7, 1), layer(2.0, 0.4, 0.5, (self.labelled / 2000).clamp(1, 5))]
     }
@@ -147,7 +149,7 @@ impl Sizes {
         let pool = |span, spans, statistics| {
             LayerSpec::new(LayerKind::Pool(PoolSpec { span, spans, ratio: 5.0, statistics }))
         };
-        let mut layers = vec![LayerSpec { kind: LayerKind::Esn(esn), wiring }];
+        let mut layers = vec![LayerSpec::wired(LayerKind::Esn(esn), wiring)];
         layers.extend(relative.then(|| pool(2000.0, 1, Statistics::Scaled)));
         layers.push(pool(8.0, if relative { 2 } else { 3 }, Statistics::All));
         // On standardized features one ridge suits all data, and choosing it did no better.
@@ -176,10 +178,8 @@ impl Sizes {
             connectivity: 0.001,
             ..self.sparse(units, 0.5, 1.2)
         };
-        let top = LayerSpec {
-            kind: LayerKind::Esn(esn),
-            wiring: Wiring { squash: true, ..Wiring::default() },
-        };
+        let top =
+            LayerSpec::wired(LayerKind::Esn(esn), Wiring { squash: true, ..Wiring::default() });
         // Its averages are sound from the first row.
         let readout = ReadoutSpec {
             layers: Layers::Top,

@@ -58,9 +58,11 @@ pub(super) fn bank(problem: &Problem) -> Fields {
         topology: Topology::Orthogonal,
         ..EsnSpec::default()
     };
-    let bank = |esn, copies, view, squash| LayerSpec {
-        kind: LayerKind::Esn(esn),
-        wiring: Wiring { source: Some(0), copies, octaves, view, squash, ..Wiring::default() },
+    let bank = |esn, copies, view, squash| {
+        LayerSpec::wired(
+            LayerKind::Esn(esn),
+            Wiring { source: Some(0), copies, octaves, view, squash, ..Wiring::default() },
+        )
     };
     let shape = EsnSpec {
         input_scaling: sizes.scaling(5.0),

@@ -10,14 +10,14 @@ use std::ops::Range;
 
 use ndarray::Array2;
 use sor_reservoir::{Isa, Real};
-use sor_series::{Chunk, Times};
+use sor_series::{Chunk, Roles, Times};
 
 pub(crate) use self::frame::Frame;
 pub use self::history::History;
 pub(crate) use self::history::deviation_within;
 use self::memory::Memory;
 use crate::encoding::{Encoding, Output, Scaling, is_in_sequence};
-use crate::spec::{Loss, ReadoutSpec};
+use crate::spec::{Fields, LocalSpec, Loss, ReadoutSpec};
 use crate::survey::Summary;
 
 /// Scaled inputs are held to this, so that their squares fit in an `f32`.
@@ -37,15 +37,22 @@ pub struct Transform {
     pub history: Option<History>,
     /// Each target in the training data, if the layers also see the last outputs.
     pub feedback: Vec<Summary>,
+    /// The inputs whose next values the layers also see.
+    pub leads: Vec<usize>,
+    /// If set, each part of the ring of columns runs through the layers alone.
+    pub local: Option<LocalSpec>,
 }
 
 /// One run of the layers: the inputs that it reads, and the outputs that it gives.
 #[derive(Clone, Debug)]
 pub(crate) struct Channel {
+    /// In a ring they go round, and so are taken modulo the inputs.
     pub columns: Range<usize>,
     pub targets: Range<usize>,
     pub outputs: Vec<Output>,
     scalings: Vec<Scaling>,
+    /// The first of a readout's outputs that are its own.
+    pub first_weight: usize,
     /// Whether its outputs are held to their bounds.
     clips: bool,
     /// Where outputs are changes: for each, the place among `columns` of the input that it adds to.
@@ -55,7 +62,7 @@ pub(crate) struct Channel {
 /// What a transform remembers of one channel's sequence.
 #[derive(Clone, Debug)]
 pub(crate) enum Carry {
-    /// The last known inputs, and then what is fed back.
+    /// The last known inputs, and then what is fed back or seen ahead.
     Last(Vec<f64>),
     Past(Box<Memory>),
 }
@@ -103,7 +110,7 @@ impl<'a> Inputs<'a> {
 
     /// `column` as it is `ahead` steps after `row`, or NaN past the end of the sequence.
     #[inline]
-    fn later(&self, row: usize, column: usize, ahead: usize) -> f64 {
+    pub fn later(&self, row: usize, column: usize, ahead: usize) -> f64 {
         if is_in_sequence(self.steps, row, ahead) {
             self.row(row + ahead)[column]
         } else {
@@ -127,12 +134,26 @@ fn scale<T: Real>(value: f64, offset: f64, gain: f64) -> T {
 }
 
 impl Transform {
+    /// The [`leads`](Self::leads) of a model of `spec`. A control may act within its own step.
+    pub fn leads(spec: &Fields, roles: &Roles) -> Vec<usize> {
+        if spec.feedback { roles.among_inputs(&roles.known) } else { Vec::new() }
+    }
+
+    /// The targets of one run of the layers, of so many in `all`.
+    pub(crate) fn targets_of_run(&self, all: usize) -> usize {
+        if self.per_column { 1 } else { self.local.map_or(all, |own| own.width) }
+    }
+
     /// The values per step that the layers see.
     pub fn width(&self) -> usize {
         match (&self.history, self.per_column) {
             (Some(history), _) => history.drive_width(),
-            (None, true) => 1,
-            (None, false) => self.inputs.len() + self.feedback.len(),
+            (None, true) => 1 + self.leads.len(),
+            (None, false) => {
+                self.local.map_or(self.inputs.len(), |own| own.width + 2 * own.overlap)
+                    + self.feedback.len()
+                    + self.leads.len()
+            }
         }
     }
 
@@ -146,6 +167,7 @@ impl Transform {
         let (encoding, readout) = outputs.unzip();
         let relative = readout.is_some_and(|own| own.relative);
         let clips = matches!(outputs, Some((Encoding::Values(_), own)) if own.loss == Loss::Margin);
+        let count = self.inputs.len();
         let channel = |columns: Range<usize>, targets: Range<usize>| {
             let outputs = encoding.map_or(Vec::new(), |encoding| encoding.outputs(targets.clone()));
             let (plain, each) =
@@ -160,7 +182,10 @@ impl Transform {
                         .map(|input| Scaling::new(mean(input), self.inputs[input].scale()));
                     (
                         scalings.collect(),
-                        relative.then(|| own.map(|input| input - columns.start).collect()),
+                        relative.then(|| {
+                            own.map(|input| (input + count - columns.start % count) % count)
+                                .collect()
+                        }),
                     )
                 }
                 Some(Encoding::Classes { .. }) => {
@@ -170,10 +195,23 @@ impl Transform {
                     (vec![plain; outputs.len()], None)
                 }
             };
-            Channel { columns, targets, outputs, scalings, clips, anchors }
+            let first_weight =
+                if self.local.is_some_and(|own| !own.shared) { targets.start } else { 0 };
+            Channel { columns, first_weight, targets, outputs, scalings, clips, anchors }
         };
         let is_own =
             |input: &usize| self.history.as_ref().is_none_or(|history| !history.reads(*input));
+        if let Some(LocalSpec { width, overlap, .. }) = self.local {
+            return (0..count)
+                .step_by(width)
+                .map(|first| {
+                    channel(
+                        count + first - overlap..count + first + width + overlap,
+                        first..first + width,
+                    )
+                })
+                .collect();
+        }
         match (self.per_column, encoding) {
             (false, _) => {
                 vec![channel(0..self.inputs.len(), 0..encoding.map_or(0, Encoding::targets))]
@@ -194,9 +232,12 @@ impl Transform {
         match &self.history {
             Some(history) => Carry::Past(Box::new(Memory::new(history))),
             None => Carry::Last(
-                self.inputs[channel.columns.clone()]
-                    .iter()
+                channel
+                    .columns
+                    .clone()
+                    .map(|column| &self.inputs[column % self.inputs.len()])
                     .chain(&self.feedback)
+                    .chain(self.leads.iter().map(|&input| &self.inputs[input]))
                     .map(|input| input.mean)
                     .collect(),
             ),
@@ -206,7 +247,7 @@ impl Transform {
     /// The rows after a row that the layers see something of.
     pub(crate) fn lookahead(&self) -> usize {
         let leads = |history: &&History| history.others.iter().any(|other| other.is_known);
-        self.history.as_ref().filter(leads).map_or(0, |history| history.lead)
+        self.history.as_ref().filter(leads).map_or(self.leads.len().min(1), |history| history.lead)
     }
 
     /// Whether it reads each row's date.
@@ -246,6 +287,7 @@ impl Transform {
             }
             (Carry::Last(last), _) => {
                 for (column, last) in channel.columns.clone().zip(last.iter_mut()) {
+                    let column = if column < inputs.width { column } else { column % inputs.width };
                     match inputs.row(row)[column] {
                         value if !value.is_nan() => *last = value,
                         _ if inputs.steps[row] == 0 => *last = self.inputs[column].mean,
@@ -257,6 +299,17 @@ impl Transform {
                 for (seen, last) in self.feedback.iter().zip(&mut last[channel.columns.len()..]) {
                     *last = if inputs.steps[row] == 0 { seen.mean } else { *last };
                     drive.push(scale(*last, seen.mean, seen.scale().recip()));
+                }
+                for (&input, last) in self.leads.iter().zip(&mut last[channel.columns.len()..]) {
+                    let ([offset, gain], before) = (
+                        self.scaling(input),
+                        if inputs.steps[row] == 0 { self.inputs[input].mean } else { *last },
+                    );
+                    *last = [inputs.later(row, input, 1), inputs.row(row)[input]]
+                        .into_iter()
+                        .find(|value| !value.is_nan())
+                        .unwrap_or(before);
+                    drive.push(scale(*last, offset, gain));
                 }
                 if !self.feedback.is_empty() && !inputs.targets.is_empty() {
                     self.feed(last, &inputs.targets[row * self.feedback.len()..]);
@@ -289,7 +342,7 @@ impl Transform {
     ) -> (Array2<T>, Frame<'c>) {
         let (mut frame, mut drive) = (Frame::new(self, channel), Vec::new());
         let is_plain =
-            !frame.moves() && channel.columns.len() == inputs.width && self.feedback.is_empty();
+            !frame.moves() && channel.columns == (0..inputs.width) && self.width() == inputs.width;
         if is_plain && let Some(scaled) = self.scale_all(&inputs.values[..rows * inputs.width], isa)
         {
             self.step(channel, carry, inputs, rows - 1, &mut drive);

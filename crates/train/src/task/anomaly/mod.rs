@@ -103,10 +103,10 @@ impl Rules for Watching {
                 view: if dilation > 1 { ViewSpec::Mean } else { ViewSpec::Value },
                 ..Wiring::default()
             };
-            LayerSpec {
-                kind: LayerKind::Delay(DelaySpec { lags: width / dilation, degree: 1 }),
+            LayerSpec::wired(
+                LayerKind::Delay(DelaySpec { lags: width / dilation, degree: 1 }),
                 wiring,
-            }
+            )
         };
         let mut layers = Vec::from([16, 64, 256].map(window));
         layers.dedup();

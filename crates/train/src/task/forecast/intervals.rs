@@ -10,6 +10,7 @@
 use ndarray::{Array2, ArrayView1, ArrayView2};
 use serde::{Deserialize, Serialize};
 
+use super::Spreads;
 use super::candidates::share_a_level;
 use crate::Problem;
 use crate::encoding::Encoding;
@@ -45,6 +46,9 @@ pub struct Scaled {
     /// For each output: the model's size, and that of the last value as a forecast.
     sizes: Vec<[f64; 2]>,
     targets: Vec<Habits>,
+    /// For a model that feeds itself: its errors beyond the horizon.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    beyond: Option<Spreads>,
 }
 
 /// What is usual for one target, for a series whose own past says too little.
@@ -207,15 +211,22 @@ impl Intervals {
             .filter(|error| error.is_finite());
         let shape = shape(each.step_by((errors.len() >> 16) | 1).collect(), draws);
         let sizes = own.into_iter().zip(naive).map(|(own, naive)| [own, naive.max(own)]).collect();
-        (Self::Scaled(Scaled { coverage, shape, sizes, targets }), forecasts)
+        (Self::Scaled(Scaled { coverage, shape, sizes, targets, beyond: None }), forecasts)
+    }
+
+    pub(crate) fn extend(&mut self, spreads: Spreads) {
+        if let Self::Scaled(own) = self {
+            own.beyond = Some(spreads);
+        }
     }
 
     pub(super) fn fits(&self, targets: usize, horizon: usize) -> bool {
         match self {
             Self::Fixed(ends) => ends.len() == targets * horizon,
             Self::Scaled(own) => {
-                (own.sizes.len(), own.targets.len(), own.shape.len())
-                    == (targets * horizon, targets, 2 * LEVELS + 1)
+                own.beyond.as_ref().is_none_or(|beyond| beyond.fits(targets))
+                    && (own.sizes.len(), own.targets.len(), own.shape.len())
+                        == (targets * horizon, targets, 2 * LEVELS + 1)
             }
         }
     }
@@ -249,8 +260,9 @@ impl Intervals {
         }
     }
 
-    /// Turns the `forecasts` from one step into their quantiles of `level`. Beyond the horizon no
-    /// errors have been seen, and there are none. Before the model has settled, it is not trusted to
+    /// Turns the `forecasts` from one step into their quantiles of `level`. Beyond the horizon
+    /// there are none, unless the model feeds itself.
+    /// Before the model has settled, it is not trusted to
     /// beat the last value.
     pub(crate) fn quantile(
         &self,
@@ -269,16 +281,24 @@ impl Intervals {
         for (target, (habits, gauged)) in own.targets.iter().zip(gauged).enumerate() {
             habits.spreads(gauged, is_settled, &along, &mut spreads);
             for (ahead, forecast) in forecasts[target..].iter_mut().step_by(width).enumerate() {
-                *forecast = spreads.get(ahead).map_or(f64::NAN, |spread| {
-                    let size = own.sizes[ahead * width + target][usize::from(!is_settled)];
-                    // A series that is often zero may well be so again, unless it is forecast to be high.
-                    let is_zero = gauged.was_never_negative
-                        && level < gauged.zeros.min(0.5)
-                        && *forecast <= gauged.level;
-                    let quantile =
-                        *forecast + shape * size * spread * Habits::swell(gauged, *forecast);
-                    if is_zero { 0.0 } else { quantile.max(habits.floor(gauged)) }
+                // The logistic distribution holds nine tenths within the log odds of 0.95.
+                let beyond = own.beyond.as_ref().map_or(f64::NAN, |own| {
+                    *forecast
+                        + own.at(target, ahead + 1) * (level / (1.0 - level)).ln() / 19f64.ln()
                 });
+                *forecast = spreads.get(ahead).map_or(
+                    if beyond < habits.floor(gauged) { 0.0 } else { beyond },
+                    |spread| {
+                        let size = own.sizes[ahead * width + target][usize::from(!is_settled)];
+                        // A series that is often zero may well be so again, unless it is forecast to be high.
+                        let is_zero = gauged.was_never_negative
+                            && level < gauged.zeros.min(0.5)
+                            && *forecast <= gauged.level;
+                        let quantile =
+                            *forecast + shape * size * spread * Habits::swell(gauged, *forecast);
+                        if is_zero { 0.0 } else { quantile.max(habits.floor(gauged)) }
+                    },
+                );
             }
         }
     }

@@ -1,8 +1,10 @@
 //! The next values of some inputs, with intervals.
 
 mod candidates;
+mod dynamics;
 mod intervals;
 mod seasons;
+mod spreads;
 
 use std::sync::Arc;
 
@@ -12,8 +14,10 @@ use serde::{Deserialize, Serialize};
 use sor_eval::{ForecastScorer, Metric, Outcome, Scorer, Scores};
 use sor_series::{Columns, Dataset, Reading, Targets, Wild};
 
+pub(crate) use self::dynamics::is_lawful;
 pub use self::intervals::Intervals;
-use super::{Candidate, Head, Judged, Rules, WeightedErrors, check_no_feedback};
+pub(crate) use self::spreads::Spreads;
+use super::{Candidate, Head, Judged, Rules, WeightedErrors};
 use crate::encoding::Encoding;
 use crate::held_out::{Actual, Futures, HeldOut};
 use crate::spec::{Loss, ReadoutSpec};
@@ -157,11 +161,21 @@ impl Rules for Forecasting {
                 "a forecast takes no margin loss and no `readout.opening`".into(),
             ));
         }
-        check_no_feedback(spec)
+        match spec.feedback && spec.readout.forgetting.is_some() {
+            true => Err(Error::Spec(
+                "a forecaster with `feedback` takes no `readout.forgetting`".into(),
+            )),
+            false => Ok(()),
+        }
     }
 
     fn candidates(&self, problem: &Problem) -> Result<Vec<Candidate>> {
-        Candidate::all(candidates::all(problem))
+        let free = if problem.is_lawful() {
+            dynamics::candidates(problem, problem.encoding.targets())
+        } else {
+            Vec::new()
+        };
+        Ok([Candidate::all(candidates::all(problem))?, Candidate::all(free)?].concat())
     }
 
     fn draws(&self, problem: &Problem) -> f64 {

@@ -24,6 +24,8 @@ pub struct Calibration {
 /// The held-out rows, each with its class and its weight.
 struct Fit<'a> {
     rows: Vec<(&'a [f64], usize, f64)>,
+    /// What is taken from each class's score first, since a rare class's hardly varies around it.
+    means: Vec<f64>,
     classes: usize,
     /// Whether each class has a gain and a bias of its own.
     is_apart: bool,
@@ -65,7 +67,12 @@ impl Calibration {
                 .collect(),
             false => vec![(0.05, USUAL_GAIN)],
         };
-        let fit = Fit { rows, classes, is_apart, doubt: (total + 2.0).recip(), priors };
+        let means = outputs
+            .columns()
+            .into_iter()
+            .map(|own| own.mean().filter(|_| is_apart).unwrap_or(0.0))
+            .collect();
+        let fit = Fit { rows, means, classes, is_apart, doubt: (total + 2.0).recip(), priors };
         let mut found = fit.calibration(&fit.solve());
         // Scores that point away from their classes say nothing.
         found.gains.iter_mut().filter(|_| !is_apart).for_each(|gain| *gain = gain.max(0.01));
@@ -90,9 +97,13 @@ impl Calibration {
 
 impl Fit<'_> {
     fn calibration(&self, parameters: &Col<f64>) -> Calibration {
-        let of = |first: usize| (first..first + self.classes).map(|k| parameters[k]).collect();
         match self.is_apart {
-            true => Calibration { gains: of(0), biases: of(self.classes) },
+            true => Calibration {
+                gains: (0..self.classes).map(|k| parameters[k]).collect(),
+                biases: (0..self.classes)
+                    .map(|k| parameters[self.classes + k] - parameters[k] * self.means[k])
+                    .collect(),
+            },
             false => Calibration {
                 gains: vec![parameters[0]; self.classes],
                 biases: vec![0.0; self.classes],
@@ -121,7 +132,7 @@ impl Fit<'_> {
                 };
                 loss -= weight * wanted * chance.max(1e-300).ln();
                 let terms = if self.is_apart {
-                    &[(class, score), (self.classes + class, 1.0)][..]
+                    &[(class, score - self.means[class]), (self.classes + class, 1.0)][..]
                 } else {
                     &[(0, score)]
                 };
