@@ -13,6 +13,7 @@ PIPELINES += paper
 paper_dir := $(DATA)/paper
 paper_layout := pipelines/paper/report.toml
 paper_models := esn random-sor som neural-gas
+paper_controls := drawn-sor tuned-bias-esn
 paper_patterns := patterns1 patterns2 patterns3 patterns4 patterns5
 paper_shards := $(shell seq $(SHARDS))
 paper_first := $(paper_dir)/instance-$(firstword $(INSTANCES))
@@ -60,11 +61,12 @@ endef
 
 $(foreach scenario,$(paper_patterns) usps, \
 	$(foreach instance,$(INSTANCES),$(foreach split,train test,$(eval $(call paper_dataset,$(instance),$(scenario),$(split))))) \
-	$(foreach model,$(paper_models) hierarchy,$(eval $(call paper_experiment,$(scenario),$(model)))))
+	$(foreach model,$(paper_models) $(paper_controls) hierarchy drawn-hierarchy,$(eval $(call paper_experiment,$(scenario),$(model)))))
 
 paper_samples := $(paper_first)/patterns5.train.parquet $(paper_first)/usps.train.parquet
 paper_grids := $(call paper_results,trials,$(paper_patterns) usps,$(paper_models))
 paper_stacks := $(call paper_results,trials,patterns5 usps,hierarchy)
+paper_fair := $(call paper_results,trials,$(paper_patterns) usps,$(paper_controls)) $(call paper_results,trials,patterns5 usps,drawn-hierarchy)
 paper_decoded := $(call paper_results,recognition,$(paper_patterns) usps,$(paper_models)) $(call paper_results,recognition,patterns5 usps,hierarchy)
 
 # $1: a figure or table of the layout; $2: its file's ending; $3: its trials
@@ -82,7 +84,9 @@ $(eval $(call paper_view,usps-hierarchies,svg,$(lastword $(paper_stacks))))
 $(eval $(call paper_view,settings,md,$(paper_grids)))
 $(eval $(call paper_view,depths,md,$(paper_stacks)))
 $(eval $(call paper_view,recognition,md,$(paper_decoded)))
-$(eval $(call paper_view,claims,md,$(paper_grids) $(paper_stacks) $(paper_decoded)))
+$(eval $(call paper_view,controls,svg,$(paper_grids) $(paper_fair)))
+$(eval $(call paper_view,control-settings,md,$(paper_fair)))
+$(eval $(call paper_view,claims,md,$(paper_grids) $(paper_stacks) $(paper_decoded) $(paper_fair)))
 
 $(paper_dir)/figure1.svg: $(paper_samples) $(paper_lists)
 	$(call light,report $(paper_samples))
@@ -93,7 +97,7 @@ $(paper_dir)/figure1-patterns.svg: $(firstword $(paper_samples)) $(paper_lists)
 $(paper_dir)/figure2-patterns.svg: $(call paper_results,trials,$(paper_patterns),$(paper_models)) $(paper_layout)
 	@$(call light,report $(filter %.parquet,$^) --spec $(paper_layout) --only figure2)
 
-$(paper_dir)/report.html: $(paper_samples) $(paper_grids) $(paper_stacks) $(paper_decoded) $(paper_layout)
+$(paper_dir)/report.html: $(paper_samples) $(paper_grids) $(paper_stacks) $(paper_decoded) $(paper_fair) $(paper_layout)
 	@$(call light,report $(filter %.parquet,$^) --spec $(paper_layout))
 	@echo 'The report is $@'
 

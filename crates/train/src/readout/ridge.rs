@@ -136,13 +136,22 @@ impl Design {
                 .map(|(squares, &variance)| Errors::of_moments(rows, squares / rows, variance))
                 .collect()
         };
+        // An output that varies in one fold alone, as a rare class may, would always call for the largest ridge.
+        let is_learned = |k: usize| {
+            trials
+                .iter()
+                .flatten()
+                .all(|(own, _)| own.cross.col(k).norm_max() > 1e-7 * all.cross.col(k).norm_max())
+        };
+        let judged = Vec::from_iter((0..variances.len()).filter(|&k| is_learned(k)));
         let ridge = match ridge {
             Some(ridge) => ridge,
-            None if held_rows == 0.0 => scale * 1e-3,
+            None if held_rows == 0.0 || judged.is_empty() => scale * 1e-3,
             None => choose(scale, decades, |ridge| {
                 let held = held_out(&trials, |equations| equations.by_cholesky(ridge));
                 held.map_or(f64::NAN, |(squares, _)| {
-                    mean(errors(&squares, held_rows).iter().map(Errors::nmse))
+                    let all = errors(&squares, held_rows);
+                    mean(judged.iter().map(|&k| all[k].nmse()))
                 })
             }),
         };

@@ -22,6 +22,8 @@ const BLOCK: usize = 256;
 const TASK: usize = 8 * BLOCK;
 /// A row whose features are over this many times the usual size is weighted down to that.
 const LEVERAGE: f32 = 2.0;
+/// The same for the targets of a series on its own scale.
+const OUTBURST: f32 = 30.0;
 /// The ridges that are tried: powers of ten, times the rows and the features' variance.
 const DECADES: Range<f64> = -5.0..3.0;
 /// The held-out rows of each bucket that the ridges are chosen on.
@@ -77,17 +79,22 @@ impl Sample {
                 .dot(&ndarray::aview1(&row[measured.clone()]))
                 .sqrt()
         };
-        let mut sizes: Vec<f32> = rows().map(size).collect();
-        let middle = sizes.len() / 2;
-        let most = if sizes.is_empty() {
-            0.0
-        } else {
-            LEVERAGE * *sizes.clone().select_nth_unstable_by(middle, f32::total_cmp).1
-        };
-        sizes
-            .iter_mut()
-            .for_each(|size| *size = if *size > most && most > 0.0 { most / *size } else { 1.0 });
-        let (weights, mut sums) = (sizes, vec![0.0; width]);
+        let (mut weights, mut sums) =
+            (tamed(rows().map(size).collect(), LEVERAGE), vec![0.0; width]);
+        if groups.len() > 1 {
+            // On its own scale, a series that wakes after a long rest has targets of any size.
+            let size =
+                |row: &[f32]| row.iter().fold(0.0, |most: f32, target| most.max(target.abs()));
+            let sizes = buckets
+                .iter()
+                .flat_map(|bucket| bucket.targets.chunks_exact(outputs))
+                .map(size)
+                .collect();
+            weights
+                .iter_mut()
+                .zip(tamed(sizes, OUTBURST))
+                .for_each(|(weight, own)| *weight = weight.min(own));
+        }
         for (row, weight) in rows().zip(&weights) {
             sums.iter_mut()
                 .zip(row)
@@ -282,6 +289,20 @@ impl Sample {
         }
         weights
     }
+}
+
+/// The weight that brings each of `sizes` down to at most so many `times` their median.
+fn tamed(sizes: Vec<f32>, times: f32) -> Vec<f32> {
+    let middle = sizes.len() / 2;
+    let most = if sizes.is_empty() {
+        0.0
+    } else {
+        times * *sizes.clone().select_nth_unstable_by(middle, f32::total_cmp).1
+    };
+    sizes
+        .into_iter()
+        .map(|size| if size > most && most > 0.0 { most / size } else { 1.0 })
+        .collect()
 }
 
 /// Brings each feature but the last near a mean of 0 and a deviation of 1, as `gain · value − offset`.

@@ -17,7 +17,7 @@ const TAIL: f64 = 0.45;
 const APART: usize = 64;
 const MOST_PEAKS: usize = 400;
 /// The first few peaks are anomalies themselves if they stand this many times above all the others.
-const GAP: f64 = 8.0;
+const GAP: f64 = 6.0;
 
 /// The head of an anomaly detector.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -83,6 +83,7 @@ impl Scale {
         let most = (tops.len() / 2).min(3 + tops.len() / 20);
         let stands_out =
             |&count: &usize| excesses[tops[count - 1]] > GAP * excesses[tops[count]].max(3.0);
+
         let mut are_odd = vec![false; excesses.len()];
         if let Some(count) = (1..=most).rfind(stands_out) {
             let level = 2.0 * excesses[tops[count]].max(3.0);

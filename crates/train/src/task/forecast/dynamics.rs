@@ -112,7 +112,7 @@ pub(super) fn candidates(problem: &Problem, targets: usize) -> Vec<(String, usiz
         )
     };
     let (settling, mut all) = ((sizes.length / 5).min(40), Vec::new());
-    for (lags, degree) in [(1, 3), (2, 2), (1, 5)] {
+    for (lags, degree) in [(1, 3), (2, 2), (1, 5), (1, 8)] {
         if (Delay { inputs: sizes.inputs, lags, degree }).width()
             <= MOST_TERMS.min(sizes.labelled / 3)
         {
@@ -142,19 +142,28 @@ pub(super) fn candidates(problem: &Problem, targets: usize) -> Vec<(String, usiz
             overlap: 6,
             shared: true,
         };
-        let (name, rank, fields) = free(
-            "local esn",
-            esn(Sizes { inputs: local.width + 12, ..sizes }, 1000, (0.1, 1.0, 1.0)),
-            10,
-        );
+        // Each unit reads a point or two. The noise teaches the readout to damp what the field never does,
+        // which a readout of changes would pass on.
+        let units = EsnSpec {
+            units: 1000,
+            leak: 1.0,
+            spectral_radius: 0.1,
+            connectivity: 0.003,
+            input_scaling: 0.2,
+            input_connectivity: 0.1,
+            bias_scaling: Some(1.0),
+            ..EsnSpec::default()
+        };
+        let (name, rank, fields) = free("local esn", LayerKind::Esn(units), 10);
+        let readout = ReadoutSpec { rows: Some(40_000), relative: false, ..fields.readout };
         all.push((
             name,
             rank,
             Fields {
                 local: Some(local),
-                noise: 1e-3,
+                noise: 5e-4,
                 precision: Precision::F32,
-                readout: ReadoutSpec { rows: Some(100_000), ..fields.readout },
+                readout,
                 ..fields
             },
         ));
