@@ -19,7 +19,7 @@ include $(sort $(wildcard pipelines/*/*.mk))
 build: $(SOR) ## build sor
 
 test: ## run every test
-	cargo test --release --locked
+	cargo test --release --locked --workspace
 
 test-slurm: $(SOR) ## run the paper's rules on a two-node Slurm on loopback; needs root and Slurm
 	bash tests/slurm.sh $(abspath $(SOR))

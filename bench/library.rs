@@ -20,7 +20,7 @@ use sor_table::{Selection, Table};
 use sor_train::{Context, Isa, Problem, Session, Spec, Task};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: sor_cli::Allocator = sor_cli::Allocator;
 
 type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 

@@ -31,10 +31,11 @@ ifeq ($(origin SOR),file)
 SOURCES := Cargo.toml Cargo.lock $(sort $(wildcard .cargo/*.toml crates/*/Cargo.toml) $(shell find src crates/*/src -name '*.rs'))
 BUILT := $(or $(CARGO_TARGET_DIR),target)/release
 
+# With --workspace the dependencies get the features that the tests and the wheel need, and are built once.
 # A copy, so that a build for the tests does not change the program under a running experiment.
 $(SOR): $(SOURCES) $(call remember,build,$(SOURCES) $(RUSTFLAGS))
 	$(folder)
-	cargo build --release --locked
+	cargo build --release --locked --workspace --bin sor
 	cp $(BUILT)/sor $@.new && mv $@.new $@
 PROGRAM := $(SOR) $(call remember,program,built $(SOR_SIMD))
 else

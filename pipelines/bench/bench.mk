@@ -19,7 +19,7 @@ $(VENV)/installed: bench/requirements.txt
 
 $(bench_dir)/library: bench/library.rs $(PROGRAM)
 	$(folder)
-	cargo build --release --locked --example library
+	cargo build --release --locked --workspace --example library
 	cp $(or $(CARGO_TARGET_DIR),target)/release/examples/library $@
 
 $(bench_dir)/peers.parquet: $(bench_needs) $(bench_dir)/library $(call remember,bench,$(PUBLIC))

@@ -40,7 +40,11 @@ fn faults_are_found_and_blamed_even_if_training_had_one() {
         assert!(sandbox.metric("p.csv", "vus_pr") > 0.9);
         let events = sandbox.text("e.csv");
         assert!(
-            events.lines().count() == 3 && events.lines().skip(1).all(|line| line.ends_with(",b")),
+            events.lines().count() == 3
+                && events.lines().skip(1).all(|line| line
+                    .split(',')
+                    .nth(5)
+                    .is_some_and(|first| first.trim_matches('"') == "b")),
             "{events}"
         );
         assert!(

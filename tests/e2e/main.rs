@@ -1,6 +1,8 @@
 //! End-to-end tests of the binary, the Makefile and the manual.
 
 mod anomalies;
+mod dynamics;
+mod export;
 mod faults;
 mod forecasts;
 mod formats;

@@ -8,6 +8,7 @@
 //! assert_eq!(sor_cli::run(["sor", "train"]), ExitCode::from(2));
 //! ```
 
+mod allocator;
 mod columns;
 mod commands;
 mod console;
@@ -22,6 +23,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
+pub use crate::allocator::{Allocator, keep_freed_memory};
 use crate::console::Console;
 
 /// Self-organized reservoirs and echo state networks for time series.
@@ -90,8 +92,8 @@ fn execute(arguments: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> 
     })
 }
 
-/// At most one for each CPU that is ours. A Slurm job may share its node, and not be bound to its own.
-fn threads(wanted: Option<u16>) -> usize {
+/// The threads to use: at most one for each CPU that is ours. A Slurm job may share its node, and not be bound to its own.
+pub fn threads(wanted: Option<u16>) -> usize {
     let count = |name| std::env::var(name).ok()?.parse().ok().filter(|count| *count > 0);
     let allocated = count("SLURM_CPUS_PER_TASK").or_else(|| count("SLURM_CPUS_ON_NODE"));
     let allowed = std::thread::available_parallelism().ok().map(usize::from);

@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 
 use rand::RngExt;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::glyphs::{Image, SIDE};
 use crate::{Draw, Glyphs, Result, Series, Split, within};
 
 /// The settings of the digit strings. Input k is pixel row k, and target k indicates digit k.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Digits {
     /// A digit starts 16 columns after the one before, give or take this many.
     pub jitter: usize,

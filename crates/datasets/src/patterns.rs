@@ -7,7 +7,7 @@ use ndarray::{Array2, s};
 use rand::RngExt;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sor_series::{Chunk, Roles};
 
@@ -20,7 +20,8 @@ const FADE: f64 = 2.0;
 const TAIL: usize = 8;
 
 /// The settings of the pattern dataset. The targets are the patterns' envelopes.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Patterns {
     /// How many different patterns there are.
     pub patterns: usize,

@@ -152,6 +152,23 @@ pub struct Delay {
 }
 
 impl Delay {
+    /// The two factors of each product, which are earlier terms.
+    pub fn products(&self) -> Vec<(u32, u32)> {
+        let taps = (self.inputs * self.lags) as u32;
+        let mut products = Vec::new();
+        // The terms of the last degree with their last factors, which never decrease in a term.
+        let mut terms: Vec<(u32, u32)> = (0..taps).map(|tap| (tap, tap)).collect();
+        for _ in 1..self.degree {
+            for (term, last) in std::mem::take(&mut terms) {
+                for tap in last..taps {
+                    terms.push((taps + products.len() as u32, tap));
+                    products.push((term, tap));
+                }
+            }
+        }
+        products
+    }
+
     /// The number of terms, or `usize::MAX` if that overflows.
     pub fn width(&self) -> usize {
         let taps = self.inputs.saturating_mul(self.lags);

@@ -6,6 +6,7 @@ use sor_series::{Cell, Records};
 use sor_train::spec::Loss;
 use sor_train::{Candidate, Context, Error, Problem, Result, Trained};
 
+use crate::Budget;
 use crate::blend::weights;
 
 /// From this many values on, one candidate fills the cores, and running several would only add memory.
@@ -61,13 +62,26 @@ pub(crate) fn common_washout(problem: &Problem, candidates: &[Candidate]) -> Opt
 /// Validates each of `candidates` on the same rows. Where the task allows it they are blended, and
 /// otherwise the [`best`] is taken.
 pub fn choose(problem: &Problem, candidates: &[Candidate], context: &Context) -> Result<Choice> {
+    choose_within(problem, candidates, None, context)
+}
+
+/// As [`choose`]. With a `budget` each candidate is made small enough, and a blend that is not gives way to the best of them.
+pub fn choose_within(
+    problem: &Problem,
+    candidates: &[Candidate],
+    budget: Option<Budget>,
+    context: &Context,
+) -> Result<Choice> {
     let common = common_washout(problem, candidates);
     problem.prepare(
         common.ok_or_else(|| Error::Unable("there are no candidates to choose from".into()))?,
     )?;
     context.begin("comparing models", Some(candidates.len()));
     let run = |candidate: &Candidate| {
-        let trained = problem.validate(&candidate.spec, common, &context.silent());
+        let trained = match budget {
+            Some(budget) => budget.validate(problem, &candidate.spec, common, &context.silent()),
+            None => problem.validate(&candidate.spec, common, &context.silent()),
+        };
         context.advance(1);
         trained
     };
@@ -89,8 +103,12 @@ pub fn choose(problem: &Problem, candidates: &[Candidate], context: &Context) ->
             && loss(model) <= FAR_WORSE * loss(winner)
             && has_margins(model) == has_margins(winner)
     };
-    let shares = weights(problem, &results, winner, is_admitted);
-    let blend = blend(problem, &results, &shares)?;
+    let mut shares = weights(problem, &results, winner, is_admitted);
+    let mut blend = blend(problem, &results, &shares)?;
+    if blend.take_if(|own| budget.is_some_and(|budget| budget.check(&own.model).is_err())).is_some()
+    {
+        shares = (0..shares.len()).map(|model| f64::from(model == winner)).collect();
+    }
 
     let note = |share: f64| match share {
         0.0 => None,

@@ -21,6 +21,7 @@
 //! ```
 
 mod blend;
+mod budget;
 mod choose;
 mod grid;
 mod shards;
@@ -29,7 +30,8 @@ mod sweep;
 mod template;
 mod tune;
 
-pub use choose::{Choice, choose};
+pub use budget::Budget;
+pub use choose::{Choice, choose, choose_within};
 pub use grid::Grid;
 pub use shards::{Shard, merge};
 pub use space::Space;

@@ -42,7 +42,7 @@ pub use roles::{Reading, Roles, Targets, Wild};
 pub use rows::{Batches, Origin, Rows, Source, runs_of};
 pub use spool::Spool;
 pub use time::{Axis, DAY, MonthDay, Times, Zone, is_unix_time, written_times};
-pub use usual::{LARGEST_VALUE, RowCleaner, Usual};
+pub use usual::{CODES, LARGEST_VALUE, RowCleaner, Usual};
 
 /// Named Arrow columns of one length.
 pub type Columns = Vec<(String, arrow_array::ArrayRef)>;

@@ -26,34 +26,18 @@ pub struct Usual {
     values: usize,
 }
 
-/// Whether loggers and archives write `value` for "no value".
+/// What loggers and archives write for "no value".
+#[rustfmt::skip]
+pub const CODES: [f64; 37] = [
+    999.0, 999.9, 999.99, 7777.0, 8888.0, 9999.0, 9999.9, 9999.99, 99_999.0, 99_999.9, 999_999.0,
+    -999.0, -999.9, -999.99, -7777.0, -8888.0, -9999.0, -9999.9, -9999.99, -99_999.0, -99_999.9,
+    -999_999.0, -99.0, -99.9, -99.99, -200.0, -32_768.0, -32_767.0, 32_767.0, -3276.8, 3276.7,
+    65_535.0, 6553.5, 655.35, -2_147_483_648.0, 2_147_483_647.0, 4_294_967_295.0,
+];
+
 fn is_code(value: f64) -> bool {
-    const OF_EITHER_SIGN: [f64; 11] = [
-        999.0, 999.9, 999.99, 7777.0, 8888.0, 9999.0, 9999.9, 9999.99, 99_999.0, 99_999.9,
-        999_999.0,
-    ];
-    const OTHERS: [f64; 15] = [
-        -99.0,
-        -99.9,
-        -99.99,
-        -200.0,
-        -32_768.0,
-        -32_767.0,
-        32_767.0,
-        -3276.8,
-        3276.7,
-        65_535.0,
-        6553.5,
-        655.35,
-        -2_147_483_648.0,
-        2_147_483_647.0,
-        4_294_967_295.0,
-    ];
     // Stored as `f32`, 999.9 is no longer quite that.
-    let is = |code: &f64, value: f64| (value - code).abs() <= 1e-7 * code.abs();
-    value.abs() >= 99.0
-        && (OF_EITHER_SIGN.iter().any(|code| is(code, value.abs()))
-            || OTHERS.iter().any(|c| is(c, value)))
+    value.abs() >= 99.0 && CODES.iter().any(|code| (value - code).abs() <= 1e-7 * code.abs())
 }
 
 impl Usual {
@@ -104,6 +88,17 @@ impl Usual {
         }
         let [low, high] = [self.widened(1.0)[0], self.widened(2.0)[1]];
         [if self.low >= 0.0 && self.high > self.low { low.max(-98.0) } else { low }, high]
+    }
+
+    /// All that cleaning goes by: the plain values, those that are not wild, and what a wild one
+    /// below and above those becomes.
+    pub fn ranges(self, wild: Wild) -> [[f64; 2]; 3] {
+        let is_judged = self.values >= LEAST_FOR_WILD && wild != Wild::Kept;
+        [
+            self.plain(),
+            if is_judged { self.widened(WILD) } else { [-LARGEST_VALUE, LARGEST_VALUE] },
+            if wild == Wild::Clipped { self.widened(2.0) } else { [f64::NAN; 2] },
+        ]
     }
 
     fn is_wild(self, value: f64) -> bool {

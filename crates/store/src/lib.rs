@@ -1,4 +1,5 @@
-//! Reservoirs and models to and from the bytes of a Parquet file, which has a row per named array.
+//! Reservoirs and models to and from the bytes of a Parquet file, which has a row per named array;
+//! and a model as C.
 //!
 //! ```
 //! use ndarray::Array2;
@@ -16,17 +17,21 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod export;
 mod load;
 mod migrate;
 mod save;
 
 use std::path::Path;
 
+use arrow_array::ArrayRef;
 use serde::{Deserialize, Serialize};
-use sor_series::{Cursor, Error, Profile, Records, Result, Roles};
+use sor_series::{Chunk, Cursor, Dataset, Error, Profile, Records, Result, Roles};
 use sor_table::{Kind, Output, Spelling, Table, decode_arrays, encode_arrays};
 use sor_train::parts::History;
-use sor_train::{Model, Paused, Reservoir, Spec};
+use sor_train::{Context, Model, Paused, Reservoir, Spec};
+
+pub use export::{Footprint, to_c};
 
 /// The kinds of file that hold weights.
 pub const KINDS: [Kind; 2] = [Kind::Model, Kind::Reservoir];
@@ -131,6 +136,19 @@ impl Stored {
         match &self.content {
             Content::Model(model) => &model.main_member().reservoir,
             Content::Reservoir(reservoir, _) => reservoir,
+        }
+    }
+
+    /// The [states](Reservoir::states) of those layers.
+    pub fn states(
+        &self,
+        dataset: &Dataset,
+        context: &Context,
+        visit: impl FnMut(&Chunk, Vec<ArrayRef>) -> sor_train::Result<()> + Send,
+    ) -> sor_train::Result<()> {
+        match &self.content {
+            Content::Model(model) => model.states(dataset, context, visit),
+            Content::Reservoir(reservoir, _) => reservoir.states(dataset, context, visit),
         }
     }
 

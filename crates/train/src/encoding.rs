@@ -56,11 +56,12 @@ impl Scaling {
 
 /// One output of a readout.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Output {
+pub struct Output {
     /// Its place among the outputs of the whole model.
     pub column: usize,
-    /// The target or class that it is for, and the steps from its row to that target's.
+    /// The target or class that it is for.
     pub target: usize,
+    /// The steps from its row to that target's.
     pub ahead: usize,
 }
 

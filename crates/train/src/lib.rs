@@ -49,6 +49,7 @@ mod reservoir;
 mod ring;
 mod rollout;
 mod running;
+mod shrink;
 pub mod spec;
 mod split;
 mod survey;
@@ -72,12 +73,12 @@ pub use trained::{Baseline, Trained, Validation};
 
 /// What models are made of, for the crate that stores them.
 pub mod parts {
-    pub use crate::encoding::{Encoding, Scaling};
+    pub use crate::encoding::{Encoding, Output, Scaling};
     pub use crate::model::{Member, Parts, Readout};
     pub use crate::readout::novelty::Usual;
     pub use crate::readout::pooling::Pooling;
     pub use crate::reservoir::Layers;
     pub use crate::survey::Summary;
     pub use crate::task::{Calibration, Decider, Head, Intervals, Scale};
-    pub use crate::transform::{History, Transform};
+    pub use crate::transform::{Channel, History, Transform};
 }

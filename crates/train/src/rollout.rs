@@ -66,7 +66,7 @@ impl<T: Real> Running<T> {
             outputs.fill(0.0);
             self.read(inputs, weights, 1.0, outputs);
             for (&input, output) in fed.iter().zip(outputs) {
-                let [low, high] = transform.inputs[input].widened(LEEWAY);
+                let [low, high] = transform.free_range(input);
                 *output = output.max(low).min(high);
                 rows[input] = *output;
             }

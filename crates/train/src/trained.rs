@@ -124,12 +124,35 @@ impl Trained {
         })
     }
 
+    /// What is amiss with the model, in words for its user.
+    pub fn warnings(&self, problem: &Problem) -> Vec<String> {
+        let naive = self.no_better_than(problem).map(|naive| {
+            format!(
+                "on held-out data the model does no better than the naive one, {:?}",
+                naive.name
+            )
+        });
+        let unused = Vec::from_iter(
+            self.model
+                .other_inputs()
+                .into_iter()
+                .filter(|(_, is_read)| !is_read)
+                .map(|(name, _)| name),
+        );
+        naive
+            .into_iter()
+            .chain((!unused.is_empty()).then(|| {
+                format!("the model does not use the input(s) {}", sor_series::listed(unused))
+            }))
+            .collect()
+    }
+
     /// Fits the readout for the washout of each member whose spec asks for one.
     pub fn with_openings(self, problem: &Problem, context: &Context) -> Result<Self> {
         let mut parts = Parts::clone(&self.model);
-        for member in
-            parts.members.iter_mut().filter(|own| own.readout.spec.opening && own.washout() > 0)
-        {
+        for member in parts.members.iter_mut().filter(|own| {
+            own.readout.spec.opening && own.readout.opening.is_none() && own.washout() > 0
+        }) {
             Arc::make_mut(&mut member.readout).opening =
                 readout::fit_opening(problem, member, context)?;
         }

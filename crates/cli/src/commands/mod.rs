@@ -2,6 +2,7 @@
 
 mod completions;
 mod evaluate;
+mod export;
 mod forecast;
 mod generate;
 mod import;
@@ -34,6 +35,7 @@ pub enum Command {
     Tune(tune::Tune),
     Report(report::Report),
     Inspect(inspect::Inspect),
+    Export(export::Export),
     Completions(completions::Completions),
 }
 
@@ -54,6 +56,7 @@ impl Command {
             Self::Tune(command) => command.run(console),
             Self::Report(command) => command.run(console),
             Self::Inspect(command) => command.run(console),
+            Self::Export(command) => command.run(console),
             Self::Completions(command) => command.run(console),
         }
     }

@@ -4,9 +4,9 @@ use anyhow::Result;
 use clap::{Args, value_parser};
 use serde_json::json;
 use sor_report::Report;
-use sor_series::{Cell, Records};
+
 use sor_table::{Kind, Output, Provenance, Writer};
-use sor_train::{Alarm, Events, Problem, Task, Watching};
+use sor_train::{Events, Problem, Task};
 
 use crate::columns::Columns;
 use crate::console::Console;
@@ -64,12 +64,7 @@ impl Scan {
 
         let (table, context) = (self.columns.places.table(&self.data, None)?, &console.context);
         let dataset = self.columns.open(&table, Task::anomaly().reading(), None, console)?;
-        // The threshold is set so that about as many stretches pass it as are to be listed.
-        let rows = Problem::new(&dataset, Task::anomaly())?.survey.rows();
-        let task = Task::Anomaly(Watching {
-            alarm: Some(Alarm::FalseAlarms((1e4 * f64::from(self.top) / rows as f64).min(1e4))),
-        });
-        let problem = Problem::new(&dataset, task)?;
+        let problem = Problem::for_scan(&dataset, self.top as usize)?;
         console.add_findings(&dataset);
         let spec = self.spec.as_ref().map_or_else(
             || Ok(problem.candidates(self.seed.value())?.remove(0).spec),
@@ -93,7 +88,7 @@ impl Scan {
         scanned.blame(self.spec.as_ref().unwrap_or(&self.data[0]))?;
         writers.into_iter().try_for_each(Writer::finish)?;
 
-        let stretches = highest(events.expect("a dataset has rows"), self.top as usize);
+        let stretches = events.expect("a dataset has rows").highest(self.top as usize);
         match (output, drawn) {
             (Some(output), Some(drawn)) => {
                 output.commit_with(Report::of_scan(&drawn, table, stretches.clone())?.to_html())?
@@ -107,26 +102,4 @@ impl Scan {
             false => console.print(stretches),
         }
     }
-}
-
-/// The `count` events with the highest scores.
-fn highest(mut events: Events, count: usize) -> Records {
-    events.close();
-    let (all, mut columns) = (events.count(), events.take());
-    columns.retain(|(name, _)| name != "class");
-    let mut rows =
-        Vec::from_iter((0..all).map(|row| {
-            Vec::from_iter(columns.iter().map(|(name, own)| (name, Cell::of(own, row))))
-        }));
-    let score = |row: &Vec<(&String, Cell)>| {
-        row.iter()
-            .find(|(name, _)| *name == "score")
-            .and_then(|(_, cell)| cell.number())
-            .unwrap_or(0.0)
-    };
-    rows.sort_by(|a, b| score(b).total_cmp(&score(a)));
-    let mut records =
-        Records::with_columns(&Vec::from_iter(columns.iter().map(|(name, _)| &**name)));
-    rows.into_iter().take(count).for_each(|row| records.push(row));
-    records
 }

@@ -43,11 +43,7 @@ impl States {
             Ok(writer.write(&columns)?)
         };
         let ((), hashes) = hashing(inputs(), || {
-            match stored.model() {
-                Some(model) => model.states(&dataset, &console.context, write),
-                None => reservoir.states(&dataset, &console.context, write),
-            }
-            .blame(&self.model)
+            stored.states(&dataset, &console.context, write).blame(&self.model)
         })?;
         console.add_findings(&dataset);
         Ok(writer.made_from(hashes).finish()?)

@@ -1,12 +1,13 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use bytesize::ByteSize;
 use clap::Args;
 use serde_json::{Map, Value, json};
 use sor_eval::Metric;
-use sor_search::{Choice, choose};
-use sor_series::{Cell, listed};
-use sor_store::{Content, KINDS, Stored};
+use sor_search::{Budget, Choice, choose_within};
+use sor_series::Cell;
+use sor_store::{Content, Footprint, KINDS, Stored};
 use sor_table::Table;
 use sor_train::Problem;
 
@@ -41,6 +42,9 @@ pub struct Train {
     /// The model to write
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    /// Keep what `sor export` makes of the model, its flash and RAM together, within this size, such as 64kB
+    #[arg(long, value_name = "SIZE")]
+    max_size: Option<ByteSize>,
     /// Print the comparison as JSON, in place of the table
     #[arg(long)]
     json: bool,
@@ -76,6 +80,9 @@ impl Train {
             )?;
             let (problem, context) = (Problem::new(&dataset, task)?, &console.context);
             console.add_findings(&dataset);
+            let budget = self
+                .max_size
+                .map(|size| Budget { bytes: size.as_u64() as usize, size_of: Footprint::bytes_of });
             let only = |trained| Choice::only(&problem, "this model", trained);
             let choice = match (&spec, earlier.as_ref().map(|own| &own.content)) {
                 (Some(spec), _) => problem.train(spec, context).map(only),
@@ -85,10 +92,18 @@ impl Train {
                 (_, Some(Content::Model(model))) => {
                     problem.fit(&model.main_member().without_readout()?, context).map(only)
                 }
-                (None, None) => choose(&problem, &problem.candidates(self.seed.value())?, context),
+                (None, None) => choose_within(
+                    &problem,
+                    &problem.candidates(self.seed.value())?,
+                    budget,
+                    context,
+                ),
             };
-            let choice =
-                choice.blame(self.spec.as_ref().or(self.from.as_ref()).unwrap_or(&self.data[0]))?;
+            let choice = choice
+                .and_then(|own| {
+                    budget.map_or(Ok(()), |budget| budget.check(&own.trained.model)).map(|()| own)
+                })
+                .blame(self.spec.as_ref().or(self.from.as_ref()).unwrap_or(&self.data[0]))?;
             Ok(Account::new(&problem, choice, &table, console))
         };
         let (summary, inputs) = hashing(inputs(), learn)?;
@@ -116,18 +131,7 @@ impl Account {
         console: &Console,
     ) -> Self {
         let model = &trained.model;
-        if let Some(naive) = trained.no_better_than(problem) {
-            console.warn(format_args!(
-                "on held-out data the model does no better than the naive one, {:?}",
-                naive.name
-            ));
-        }
-        let unused = Vec::from_iter(
-            model.other_inputs().into_iter().filter(|(_, is_read)| !is_read).map(|(name, _)| name),
-        );
-        if !unused.is_empty() {
-            console.warn(format_args!("the model does not use the input(s) {}", listed(unused)));
-        }
+        trained.warnings(problem).iter().for_each(|warning| console.warn(warning));
         let ridge = model.members[0].readout.spec.ridge.filter(|_| model.members.len() == 1);
         let figures = vec![
             ("training nrmse", trained.train.get(Metric::Nrmse).into()),

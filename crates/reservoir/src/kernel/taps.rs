@@ -25,18 +25,7 @@ enum Kind {
 
 impl Taps {
     pub fn delay(delay: &Delay, dilation: usize) -> Self {
-        let taps = (delay.inputs * delay.lags) as u32;
-        let mut products = Vec::new();
-        // The terms of the last degree with their last factors, which never decrease in a term.
-        let mut terms: Vec<(u32, u32)> = (0..taps).map(|tap| (tap, tap)).collect();
-        for _ in 1..delay.degree {
-            for (term, last) in std::mem::take(&mut terms) {
-                for tap in last..taps {
-                    terms.push((taps + products.len() as u32, tap));
-                    products.push((term, tap));
-                }
-            }
-        }
+        let products = delay.products();
         Self { inputs: delay.inputs, dilation, kind: Kind::Delay { lags: delay.lags, products } }
     }
 

@@ -4,6 +4,7 @@ mod bytes;
 mod cases;
 mod date;
 mod folder;
+mod frame;
 mod number;
 mod parquet;
 mod part;
@@ -16,7 +17,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::Float64Type;
-use arrow_array::{Array, ArrayRef, StringArray};
+use arrow_array::{Array, ArrayRef, RecordBatch, StringArray};
+use arrow_schema::SchemaRef;
 use rayon::prelude::*;
 use sor_series::{Cell, Error, Notes, Origin, Records, Result, Setting, listed, quoted};
 
@@ -168,6 +170,23 @@ impl Table {
         Self::new(name, vec![part], spelling, notes)
     }
 
+    /// Arrow `batches` of one `schema` as a table, which is read just as a Parquet file is.
+    pub fn of_batches(
+        name: &Path,
+        schema: SchemaRef,
+        batches: Vec<RecordBatch>,
+        spelling: &Spelling,
+    ) -> Result<Self> {
+        let spelling = Arc::new(spelling.clone());
+        let part = Part::of_frame(frame::Frame {
+            name: name.into(),
+            schema,
+            batches,
+            spelling: spelling.clone(),
+        })?;
+        Self::new(name, vec![part], spelling, Notes::default())
+    }
+
     fn new(path: &Path, parts: Vec<Part>, spelling: Arc<Spelling>, notes: Notes) -> Result<Self> {
         let columns = parts[0].all_columns();
         check_width(path, columns.len())?;
@@ -206,7 +225,7 @@ impl Table {
             usual_dates: found.map(|(_, form)| form.order),
             usual_decimal: match &self.parts[0].format {
                 Format::Text(file) => file.settled_decimal(),
-                Format::Parquet(_) | Format::Cases(_) => None,
+                Format::Parquet(_) | Format::Cases(_) | Format::Frame(_) => None,
             },
             ..Spelling::clone(&self.spelling)
         }
@@ -216,7 +235,7 @@ impl Table {
     pub fn provenance(&self) -> Option<&Provenance> {
         match &self.parts[0].format {
             Format::Parquet(file) => file.provenance.as_ref(),
-            Format::Text(_) | Format::Cases(_) => None,
+            Format::Text(_) | Format::Cases(_) | Format::Frame(_) => None,
         }
     }
 
@@ -236,6 +255,7 @@ impl Table {
     pub fn stated_rows(&self) -> Option<usize> {
         self.parts.iter().try_fold(0usize, |sum, part| match &part.format {
             Format::Parquet(file) => Some(sum.saturating_add(file.rows)),
+            Format::Frame(frame) => Some(sum + frame.rows()),
             Format::Text(_) | Format::Cases(_) => None,
         })
     }
@@ -246,7 +266,7 @@ impl Table {
         let label = self.find("label").map_or(ColumnType::Text, |label| self.columns[label].holds);
         match &self.parts[0].format {
             Format::Cases(file) => (!file.is_for_forecasts()).then_some(label),
-            Format::Parquet(_) | Format::Text(_) => {
+            Format::Parquet(_) | Format::Text(_) | Format::Frame(_) => {
                 self.provenance().filter(|own| says_so(own)).map(|_| label)
             }
         }
@@ -359,7 +379,12 @@ impl Table {
         let cells =
             |batch: Batch| Vec::from_iter(batch.texts(0).iter().flatten().map(String::from));
         let form = match &self.parts[0].format {
-            Format::Parquet(file) if !file.is_text(&self.columns[index].name) => {
+            Format::Frame(frame) if !parquet::is_text(&frame.schema, &self.columns[index].name) => {
+                Ok(DateForm::default())
+            }
+            Format::Parquet(file)
+                if !parquet::is_text(file.schema(), &self.columns[index].name) =>
+            {
                 Ok(DateForm::default())
             }
             Format::Text(file) if file.is_stream() => {

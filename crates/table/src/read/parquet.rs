@@ -11,7 +11,7 @@ use arrow_array::{
     Array, ArrayRef, Float64Array, RecordBatch, StringArray, TimestampMicrosecondArray,
 };
 use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::{DataType, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -77,33 +77,16 @@ impl ParquetFile {
         let rows = metadata.metadata().file_metadata().num_rows().max(0) as usize;
         let file =
             Self { path: path.into(), metadata, spelling: spelling.clone(), provenance, rows };
-        let fields = file.metadata.schema().fields().iter();
-        let mut columns: Vec<Column> = fields
-            .map(|f| Column { name: f.name().clone(), holds: holds(f.data_type()) })
-            .collect();
         // Our own files store times as times.
-        let texts = (0..columns.len()).filter(|&c| columns[c].holds == ColumnType::Text);
-        let texts: Vec<usize> = texts.filter(|_| file.provenance.is_none()).collect();
-        let as_text =
-            |&column: &usize| Wanted { column, to: ColumnType::Text, dates: Default::default() };
-        let mut sample =
-            file.read(texts.iter().map(as_text).collect(), Size::Within(SAMPLED_ROWS))?;
-        if let Some(Ok(sample)) = sample.next() {
-            for (place, &column) in texts.iter().enumerate() {
-                let cells = || sample.texts(place).iter().flatten();
-                let is_date = |cell: &str| cell.parse::<f64>().is_err() && date::is_date(cell);
-                if cells().next().is_some() && cells().all(is_date) {
-                    columns[column].holds = ColumnType::Time;
-                }
-            }
-        }
+        let sample = |wanted: Vec<Wanted>, size| {
+            file.read(if file.provenance.is_none() { wanted } else { Vec::new() }, size)
+        };
+        let columns = columns_of(file.metadata.schema(), sample)?;
         Ok((file, columns))
     }
 
-    /// Whether the column `name` is anything but times in Parquet's own types.
-    pub fn is_text(&self, name: &str) -> bool {
-        let field = self.metadata.schema().field_with_name(name);
-        !field.is_ok_and(|field| holds(field.data_type()) == ColumnType::Time)
+    pub fn schema(&self) -> &Schema {
+        self.metadata.schema()
     }
 
     fn reader(&self, share: &[Wanted], rows: usize) -> Result<ParquetRecordBatchReader> {
@@ -149,6 +132,40 @@ impl ParquetFile {
         };
         Ok(Box::new(std::iter::from_fn(move || next().transpose())))
     }
+}
+
+/// The columns of `schema`. The first cells of those with text are `read`, to see if they are dates.
+pub(super) fn columns_of(
+    schema: &Schema,
+    read: impl FnOnce(Vec<Wanted>, Size) -> Result<Batches>,
+) -> Result<Vec<Column>> {
+    let mut columns = Vec::from_iter(
+        schema
+            .fields()
+            .iter()
+            .map(|f| Column { name: f.name().clone(), holds: holds(f.data_type()) }),
+    );
+    let texts =
+        Vec::from_iter((0..columns.len()).filter(|&c| columns[c].holds == ColumnType::Text));
+    let as_text =
+        |&column: &usize| Wanted { column, to: ColumnType::Text, dates: Default::default() };
+    if let Some(Ok(sample)) =
+        read(texts.iter().map(as_text).collect(), Size::Within(SAMPLED_ROWS))?.next()
+    {
+        for (place, &column) in texts.iter().enumerate() {
+            let cells = || sample.texts(place).iter().flatten();
+            let is_date = |cell: &str| cell.parse::<f64>().is_err() && date::is_date(cell);
+            if cells().next().is_some() && cells().all(is_date) {
+                columns[column].holds = ColumnType::Time;
+            }
+        }
+    }
+    Ok(columns)
+}
+
+/// Whether the column `name` is anything but times in Arrow's own types.
+pub(super) fn is_text(schema: &Schema, name: &str) -> bool {
+    !schema.field_with_name(name).is_ok_and(|field| holds(field.data_type()) == ColumnType::Time)
 }
 
 fn holds(data_type: &DataType) -> ColumnType {

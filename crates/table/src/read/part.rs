@@ -9,6 +9,7 @@ use sor_series::{Error, Notes, Result, quoted};
 
 use super::bytes::Bytes;
 use super::cases::CaseFile;
+use super::frame::Frame;
 use super::parquet::{ParquetFile, convert};
 use super::text::TextFile;
 use super::{Batch, Batches, Column, ColumnType, Size, Wanted, date, find, folder};
@@ -19,6 +20,7 @@ pub(super) enum Format {
     Parquet(ParquetFile),
     Text(Arc<TextFile>),
     Cases(Arc<CaseFile>),
+    Frame(Frame),
 }
 
 #[derive(Debug)]
@@ -69,6 +71,16 @@ impl Part {
         })
     }
 
+    pub fn of_frame(frame: Frame) -> Result<Self> {
+        Ok(Self {
+            path: frame.name.clone(),
+            columns: frame.columns()?,
+            constants: Vec::new(),
+            spelling: frame.spelling.clone(),
+            format: Format::Frame(frame),
+        })
+    }
+
     /// The file's own columns, and then those of its folders.
     pub fn all_columns(&self) -> Vec<Column> {
         let added = self.constants.iter().filter(|(name, _)| find(&self.columns, name).is_none());
@@ -113,6 +125,7 @@ impl Part {
             Format::Parquet(file) => file.read(stored, size)?,
             Format::Text(file) => file.read(stored, size)?,
             Format::Cases(file) => file.read(stored)?,
+            Format::Frame(frame) => frame.read(stored, size),
         };
         let spelling = self.spelling.clone();
         Ok(Box::new(batches.map(move |batch| {

@@ -16,7 +16,8 @@ use crate::source::Columns;
 use crate::{ColumnType, Kind, Table};
 
 /// The columns that a user names. Whatever is left empty is worked out from the file.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(default)]
 pub struct Selection {
     /// Names or globs.
     pub inputs: Vec<String>,

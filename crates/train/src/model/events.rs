@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{Array, ArrayRef, Float64Array, Int64Array, StringArray};
 use sor_eval::{Event, EventTracker};
-use sor_series::{Cell, Chunk, Columns, Dataset, runs_of};
+use sor_series::{Cell, Chunk, Columns, Dataset, Records, runs_of};
 
 use super::watch::Blame;
 use super::{Model, Predictions};
@@ -136,6 +136,27 @@ impl Events {
                 .into_values()
                 .filter_map(|own| own.tracker.open().zip(own.extent)),
         );
+    }
+
+    /// The `count` events with the highest scores.
+    pub fn highest(mut self, count: usize) -> Records {
+        self.close();
+        let (all, mut columns) = (self.count(), self.take());
+        columns.retain(|(name, _)| name != "class");
+        let mut rows = Vec::from_iter((0..all).map(|row| {
+            Vec::from_iter(columns.iter().map(|(name, own)| (name, Cell::of(own, row))))
+        }));
+        let score = |row: &Vec<(&String, Cell)>| {
+            row.iter()
+                .find(|(name, _)| *name == "score")
+                .and_then(|(_, cell)| cell.number())
+                .unwrap_or(0.0)
+        };
+        rows.sort_by(|a, b| score(b).total_cmp(&score(a)));
+        let mut records =
+            Records::with_columns(&Vec::from_iter(columns.iter().map(|(name, _)| &**name)));
+        rows.into_iter().take(count).for_each(|row| records.push(row));
+        records
     }
 
     /// The events that have ended since the last call.

@@ -38,6 +38,7 @@ use crate::readout::pooling::Pooling;
 use crate::reservoir::Layers;
 use crate::spec::{self, Fields, ReadoutSpec};
 use crate::task::{Head, Intervals};
+use crate::transform::Channel;
 use crate::{Alarm, Detecting, Error, Forecasting, Reservoir, Result, Spec, Task, Watching};
 
 /// One or more weighted members, and a head. Clones share them.
@@ -152,7 +153,7 @@ impl Member {
 
     /// The first steps of each sequence that none of its weights were fitted to.
     #[inline]
-    fn unanswered(&self) -> usize {
+    pub fn unanswered(&self) -> usize {
         if self.readout.opening.is_some() { 0 } else { self.washout() }
     }
 
@@ -168,6 +169,19 @@ impl Member {
     #[inline]
     fn feeds_back(&self) -> bool {
         !self.reservoir.transform.feedback.is_empty()
+    }
+
+    /// The layers that its readout reads, in the order of its weights. 0 is the input.
+    pub fn layers_read(&self) -> Vec<usize> {
+        self.variant().layers()
+    }
+
+    /// The runs of its layers that give the outputs of `encoding`, or of its first step if it feeds itself.
+    pub fn channels(&self, encoding: &Encoding) -> Vec<Channel> {
+        let reservoir = &self.reservoir;
+        reservoir
+            .transform
+            .channels(Some((&encoding.fitted_by(&reservoir.spec), &reservoir.spec.readout)))
     }
 
     pub(crate) fn variant(&self) -> Variant {

@@ -1,9 +1,19 @@
 //! Anomaly scores for data that has no clean part.
 
-use super::{Model, Predictions};
-use crate::{Context, Error, Problem, Result, Spec, Task, readout};
+use sor_series::Dataset;
 
-impl Problem<'_> {
+use super::{Model, Predictions};
+use crate::{Alarm, Context, Error, Problem, Result, Spec, Task, Watching, readout};
+
+impl<'a> Problem<'a> {
+    /// Anomalies in `dataset`, with a threshold that about so many `stretches` of it pass.
+    pub fn for_scan(dataset: &'a Dataset, stretches: usize) -> Result<Self> {
+        let mut problem = Self::new(dataset, Task::anomaly())?;
+        let rate = (1e4 * stretches as f64 / problem.survey.rows() as f64).min(1e4);
+        problem.task = Task::Anomaly(Watching { alarm: Some(Alarm::FalseAlarms(rate)) });
+        Ok(problem)
+    }
+
     /// Shows `visit` the anomaly scores of its own rows, each from a model of `spec` that was fitted to
     /// other parts of the data. Returns one of those models.
     pub fn scan(

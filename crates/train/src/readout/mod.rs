@@ -297,8 +297,8 @@ pub(crate) fn fit_opening(
 /// Refuses a spec that does not suit the task, or none of whose readouts is within the limits.
 pub(crate) fn check(problem: &Problem, spec: &Spec) -> Result<()> {
     problem.task.rules().check(spec)?;
-    if spec.readout.epochs.is_some() && problem.task.learns_from_targets() {
-        return Err(Error::Spec("`readout.epochs` is for anomalies alone".into()));
+    if spec.readout.epochs.or(spec.readout.units).is_some() && problem.task.learns_from_targets() {
+        return Err(Error::Spec("`readout.units` and `epochs` are for anomalies alone".into()));
     }
     let transform = crate::pretrain::transform(&problem.survey, Some(&problem.encoding), spec)?;
     let smallest = Variant::all_of(spec)

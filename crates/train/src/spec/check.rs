@@ -48,6 +48,7 @@ pub(super) fn fields(fields: &Fields) -> Checked {
 
     let readout = &fields.readout;
     within("noise", fields.noise, 0.0..=HUGE)?;
+    within("readout.units", readout.units, 1..=1024)?;
     within("readout.epochs", readout.epochs, 0..=1000)?;
     within("local.width", fields.local.map(|own| own.width), 1..=limits::WIDTH)?;
     within("local.overlap", fields.local.map(|own| own.overlap), 0..=limits::WIDTH)?;

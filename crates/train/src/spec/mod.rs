@@ -209,6 +209,9 @@ pub struct ReadoutSpec {
     /// For anomalies: the passes in which its units learn, by default 2.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub epochs: Option<usize>,
+    /// For anomalies: the most units of each layer, by default 256.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub units: Option<usize>,
 }
 
 impl Default for ReadoutSpec {
@@ -227,6 +230,7 @@ impl Default for ReadoutSpec {
             relative: false,
             interval: 0.9,
             epochs: None,
+            units: None,
             forgetting,
         }
     }

@@ -27,25 +27,29 @@ pub(super) const LONGEST_SPAN: usize = 192;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct History {
     /// The recent values that the readout reads.
-    pub(super) lags: usize,
+    pub lags: usize,
     /// The periods in steps, shortest first.
-    pub(super) seasons: Vec<usize>,
+    pub seasons: Vec<usize>,
     /// For each input, the size above which it is taken as its logarithm.
     knees: Option<Vec<f64>>,
     /// Whether each series' seasonal pattern is taken out, and added to the forecast.
-    pub(super) adjust: bool,
-    pub(super) start: Start,
+    pub adjust: bool,
+    /// What the forecast starts from.
+    pub start: Start,
     /// The calendar's periods in microseconds, each with a number of harmonics.
-    pub(super) cycles: Vec<(f64, usize)>,
-    pub(super) others: Vec<Other>,
+    pub cycles: Vec<(f64, usize)>,
+    /// The inputs that are read beside the series.
+    pub others: Vec<Other>,
     /// How far ahead the layers see the inputs that are known.
     pub(super) lead: usize,
 }
 
 /// An input that is not forecast.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Other {
+pub struct Other {
+    /// Its place among the inputs.
     pub input: usize,
+    /// Whether it is known ahead.
     pub is_known: bool,
     /// Its deviation within a sequence.
     pub scale: f64,
@@ -125,7 +129,8 @@ impl History {
             && self.others.iter().all(|other| other.input < inputs)
     }
 
-    pub(super) fn knee(&self, input: usize) -> Option<f64> {
+    /// The size above which `input` is taken as its logarithm, if it is.
+    pub fn knee(&self, input: usize) -> Option<f64> {
         self.knees.as_ref().map(|knees| knees[input])
     }
 
@@ -136,7 +141,7 @@ impl History {
 
     /// The shortest and the longest season, which are 1 if there is none.
     #[inline]
-    pub(super) fn periods(&self) -> [usize; 2] {
+    pub fn periods(&self) -> [usize; 2] {
         [self.seasons.first(), self.seasons.last()].map(|season| season.map_or(1, |steps| *steps))
     }
 
@@ -146,14 +151,14 @@ impl History {
     }
 
     /// The past values of another input that are read. A leading one tells of a whole horizon.
-    pub(super) fn past_of(&self, other: &Other) -> usize {
+    pub fn past_of(&self, other: &Other) -> usize {
         let wanted =
             if other.is_known { self.periods()[0] } else { self.periods()[0].max(self.lead) };
         wanted.max(2).min(self.lags).min((2 * LONGEST_SPAN / self.others.len()).max(2))
     }
 
     /// The steps of the horizon at which a known input is compared with its last long season.
-    pub(super) fn seasonal_span(&self, horizon: usize) -> usize {
+    pub fn seasonal_span(&self, horizon: usize) -> usize {
         let has_room =
             self.others.iter().filter(|other| other.is_known).count() * horizon <= 2 * LONGEST_SPAN;
         if has_room && !self.seasons.is_empty() { horizon.min(self.periods()[1]) } else { 0 }

@@ -45,18 +45,21 @@ pub struct Transform {
 
 /// One run of the layers: the inputs that it reads, and the outputs that it gives.
 #[derive(Clone, Debug)]
-pub(crate) struct Channel {
+pub struct Channel {
     /// In a ring they go round, and so are taken modulo the inputs.
     pub columns: Range<usize>,
+    /// The targets that it answers for.
     pub targets: Range<usize>,
+    /// Its outputs.
     pub outputs: Vec<Output>,
-    scalings: Vec<Scaling>,
+    /// What each of those stands for.
+    pub scalings: Vec<Scaling>,
     /// The first of a readout's outputs that are its own.
     pub first_weight: usize,
     /// Whether its outputs are held to their bounds.
-    clips: bool,
+    pub clips: bool,
     /// Where outputs are changes: for each, the place among `columns` of the input that it adds to.
-    anchors: Option<Vec<usize>>,
+    pub anchors: Option<Vec<usize>>,
 }
 
 /// What a transform remembers of one channel's sequence.
@@ -245,13 +248,13 @@ impl Transform {
     }
 
     /// The rows after a row that the layers see something of.
-    pub(crate) fn lookahead(&self) -> usize {
+    pub fn lookahead(&self) -> usize {
         let leads = |history: &&History| history.others.iter().any(|other| other.is_known);
         self.history.as_ref().filter(leads).map_or(self.leads.len().min(1), |history| history.lead)
     }
 
     /// Whether it reads each row's date.
-    pub(crate) fn reads_dates(&self) -> bool {
+    pub fn reads_dates(&self) -> bool {
         self.history.as_ref().is_some_and(|history| !history.cycles.is_empty())
     }
 
@@ -265,7 +268,7 @@ impl Transform {
 
     /// What is taken from the input `column`, and what the rest is multiplied by.
     #[inline]
-    fn scaling(&self, column: usize) -> [f64; 2] {
+    pub fn scaling(&self, column: usize) -> [f64; 2] {
         let input = &self.inputs[column];
         if self.standardize { [input.mean, input.scale().recip()] } else { [0.0, 1.0] }
     }
@@ -319,13 +322,24 @@ impl Transform {
         }
     }
 
-    /// Has the next step see `outputs`, held to the training range and half of it on each side.
+    /// What each output is held to before it is fed back: its training range, and half of that on each side.
+    #[inline]
+    pub fn fed_ranges(&self) -> impl Iterator<Item = [f64; 2]> {
+        self.feedback.iter().map(|seen| seen.widened(0.5))
+    }
+
+    /// What `input` is held to in a free run.
+    #[inline]
+    pub fn free_range(&self, input: usize) -> [f64; 2] {
+        self.inputs[input].widened(crate::rollout::LEEWAY)
+    }
+
+    /// Has the next step see `outputs`.
     #[inline]
     pub(crate) fn feed(&self, last: &mut [f64], outputs: &[f64]) {
-        for ((seen, last), output) in
-            self.feedback.iter().zip(&mut last[self.inputs.len()..]).zip(outputs)
+        for (([low, high], last), output) in
+            self.fed_ranges().zip(&mut last[self.inputs.len()..]).zip(outputs)
         {
-            let [low, high] = seen.widened(0.5);
             *last = if output.is_nan() { *last } else { output.clamp(low, high) };
         }
     }

@@ -9,7 +9,7 @@ use sor_reservoir::{Block, Real};
 use sor_series::{Chunk, Dataset};
 
 use super::terms::Terms;
-use super::{Usual, distances, rulers, running, yardstick};
+use super::{USUAL_UNITS, Usual, distances, rulers, running, yardstick};
 use crate::model::{Member, Readout};
 use crate::readout::{Job, Variant};
 use crate::running::Running;
@@ -127,8 +127,15 @@ impl<'a, T: Real> Sample<'a, T> {
                 ));
             }
             let fit = |shape| {
-                yardstick::fit(shape, &rows, self.job.spec.epochs.unwrap_or(USUAL_EPOCHS))
-                    .ok_or_else(|| self.job.overflow())
+                yardstick::fit(
+                    shape,
+                    &rows,
+                    (
+                        self.job.spec.units.unwrap_or(USUAL_UNITS),
+                        self.job.spec.epochs.unwrap_or(USUAL_EPOCHS),
+                    ),
+                )
+                .ok_or_else(|| self.job.overflow())
             };
             Ok(Usual {
                 yardsticks: own.yardsticks.par_iter().map(fit).collect::<Result<_>>()?,

@@ -21,6 +21,7 @@ const MOST_FEATURES: usize = 256;
 /// The steps over which the distances of a layer that is no window are averaged, and the fewest for one that is.
 const USUAL_SPAN: usize = 32;
 const LEAST_SPAN: usize = 8;
+pub(crate) const USUAL_UNITS: usize = 256;
 
 /// What is usual for one layer.
 #[derive(Clone, Debug, PartialEq)]

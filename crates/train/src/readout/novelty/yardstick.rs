@@ -6,7 +6,6 @@ use faer::{Accum, Mat, MatRef, Par, Side};
 use ndarray::{Array1, Array2, s};
 use sor_reservoir::{LARGEST_FEATURE, Yardstick};
 
-const MOST_UNITS: usize = 256;
 /// The rows that the units learn from.
 const LEARNED_ROWS: usize = 1024;
 /// The share of the mean variance that is added to each, so that no direction is taken for certain.
@@ -34,7 +33,11 @@ fn features<'a>(yardstick: &'a Yardstick, values: &'a [f32]) -> impl Iterator<It
 }
 
 /// `shape` fitted to `rows`, each of which has all its layer's values. `None` if those are not finite.
-pub(super) fn fit(shape: &Yardstick, rows: &[&[f32]], epochs: usize) -> Option<Yardstick> {
+pub(super) fn fit(
+    shape: &Yardstick,
+    rows: &[&[f32]],
+    (most_units, epochs): (usize, usize),
+) -> Option<Yardstick> {
     let (count, width) = (rows.len(), shape.features.len());
     let (mut values, mut mean) = (Vec::with_capacity(count * width), vec![0.0; width]);
     rows.iter().for_each(|row| values.extend(features(shape, row)));
@@ -77,7 +80,7 @@ pub(super) fn fit(shape: &Yardstick, rows: &[&[f32]], epochs: usize) -> Option<Y
         picked
     };
     let (mut units, learned) =
-        (spread((count / 4).clamp(1, MOST_UNITS)), spread(count.min(LEARNED_ROWS)));
+        (spread((count / 4).clamp(1, most_units)), spread(count.min(LEARNED_ROWS)));
     (0..epochs).for_each(|epoch| {
         units = learn(units.as_ref(), &learned, 0.2 * (epochs - 1 - epoch) as f32 / epochs as f32)
     });

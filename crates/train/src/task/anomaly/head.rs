@@ -18,6 +18,8 @@ const APART: usize = 64;
 const MOST_PEAKS: usize = 400;
 /// The first few peaks are anomalies themselves if they stand this many times above all the others.
 const GAP: f64 = 6.0;
+/// The others are taken to reach at least this many quartiles above the median.
+const LEAST_PEAK: f64 = 2.0;
 
 /// The head of an anomaly detector.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,12 +83,13 @@ impl Scale {
         let excesses = Vec::from_iter(rows().map(excess));
         let tops = peaks(&excesses, span.max(APART));
         let most = (tops.len() / 2).min(3 + tops.len() / 20);
-        let stands_out =
-            |&count: &usize| excesses[tops[count - 1]] > GAP * excesses[tops[count]].max(3.0);
+        let stands_out = |&count: &usize| {
+            excesses[tops[count - 1]] > GAP * excesses[tops[count]].max(LEAST_PEAK)
+        };
 
         let mut are_odd = vec![false; excesses.len()];
         if let Some(count) = (1..=most).rfind(stands_out) {
-            let level = 2.0 * excesses[tops[count]].max(3.0);
+            let level = 2.0 * excesses[tops[count]].max(LEAST_PEAK);
             are_odd
                 .iter_mut()
                 .zip(&excesses)

@@ -81,12 +81,20 @@ impl Rules for Watching {
     }
 
     fn check(&self, spec: &Spec) -> Result<()> {
-        let ReadoutSpec { layers, input, washout, interval, epochs, .. } = spec.readout;
+        let ReadoutSpec { layers, input, washout, interval, epochs, units, .. } = spec.readout;
         if spec.readout
-            != (ReadoutSpec { layers, input, washout, interval, epochs, ..ReadoutSpec::default() })
+            != (ReadoutSpec {
+                layers,
+                input,
+                washout,
+                interval,
+                epochs,
+                units,
+                ..ReadoutSpec::default()
+            })
             || spec.noise > 0.0
         {
-            return Err(Error::Spec("an anomaly detector takes no `noise`, and its readout only `layers`, `input`, `washout` and `epochs`".into()));
+            return Err(Error::Spec("an anomaly detector takes no `noise`, and its readout only `layers`, `input`, `washout`, `units` and `epochs`".into()));
         }
         check_no_forecast(spec).and(check_no_feedback(spec))
     }

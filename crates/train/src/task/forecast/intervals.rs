@@ -41,11 +41,13 @@ pub enum Intervals {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Scaled {
     /// The share of outcomes that an interval is to hold.
-    coverage: f64,
-    shape: Vec<f64>,
+    pub coverage: f64,
+    /// The quantiles of an error of size 1, at levels that are evenly spaced in their log odds.
+    pub shape: Vec<f64>,
     /// For each output: the model's size, and that of the last value as a forecast.
-    sizes: Vec<[f64; 2]>,
-    targets: Vec<Habits>,
+    pub sizes: Vec<[f64; 2]>,
+    /// What is usual for each target.
+    pub targets: Vec<Habits>,
     /// For a model that feeds itself: its errors beyond the horizon.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     beyond: Option<Spreads>,
@@ -53,13 +55,13 @@ pub struct Scaled {
 
 /// What is usual for one target, for a series whose own past says too little.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Habits {
+pub struct Habits {
     /// The spread over one step is `spread[0] + spread[1] · |last value|`.
-    spread: [f64; 2],
+    pub spread: [f64; 2],
     /// The spread of the series that are mostly zero, whose own few values say little.
-    sparse: f64,
+    pub sparse: f64,
     /// The values after which a series that has never been negative is taken never to be.
-    patience: usize,
+    pub patience: usize,
 }
 
 fn quantile(values: &mut [f64], level: f64) -> f64 {

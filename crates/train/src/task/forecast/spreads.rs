@@ -47,12 +47,17 @@ impl Spreads {
         self.scales.len() == targets
     }
 
-    /// The error of `target` at `ahead` steps. Past the longest run it doubles with each span.
+    /// The error of `target` at `ahead` steps. Past the longest run it goes on growing, by half as
+    /// much again as it has in each step so far, and at least doubles with each span.
     pub(super) fn at(&self, target: usize, ahead: usize) -> f64 {
-        let last = self.sizes.last().copied().unwrap_or(UNRELATED);
+        let [first, last] = [self.sizes.first(), self.sizes.last()]
+            .map(|own| own.map_or(UNRELATED, |size| size.max(1e-16)));
         let beyond = || {
-            (last * (1.0 + (span_of(ahead) - self.sizes.len()) as f64).exp2())
-                .min(UNRELATED.max(last))
+            let share = GROWTH * ahead as f64 / GROWTH.powi(self.sizes.len() as i32 - 1) - 1.0;
+            let growth = (last / first)
+                .powf(1.5 * share)
+                .max((1.0 + (span_of(ahead) - self.sizes.len()) as f64).exp2());
+            (last * growth).min(UNRELATED.max(last))
         };
         self.scales[target]
             * self
