@@ -5,7 +5,6 @@ import json
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterable
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -19,7 +18,7 @@ PEERS = {
     "numpy": "ReservoirPy",
     "jax": "ReservoirPy, JAX",
     "numba": "Numba",
-    "aeon": "MiniRocket",
+    "python": "sor, Python",
 }
 LIBRARY, COMMANDS, AVX2 = "sor, library", "sor, commands", "sor, library on AVX2"
 ESN_JOBS = [(50, 0.2, 50_000), (500, 0.1, 50_000), (2000, 0.1, 20_000), (2000, 0.005, 20_000)]
@@ -67,7 +66,7 @@ class Bench:
     def esn(self, units: int, connectivity: float, steps: int) -> None:
         job, rounds = f"ESN, {units} units, {100 * connectivity:g}%", 21 if units < 100 else 5
         self.prepare(steps, esn_spec(units, connectivity))
-        for peer in ("rclib", "numpy", "jax"):
+        for peer in ("rclib", "numpy", "jax", "python"):
             self.peer(job, peer, "esn", units, connectivity)
         limit = self.limit(*esn_work(units, connectivity, steps))
         self.ours(job, "fit", rounds, limit)
@@ -100,35 +99,9 @@ class Bench:
     def step(self) -> None:
         job = "one streamed step, 100 units"
         self.prepare(50_000, esn_spec(100, 0.1))
-        for peer in ("rclib", "numpy"):
+        for peer in ("rclib", "numpy", "python"):
             self.peer(job, peer, "step")
         self.ours(job, "step", 5, self.limit(1400, 500, cores=1))
-
-    def classify(self, folder: Path) -> None:
-        job, lines = "classify nine sets", []
-        self.peer(job, "aeon", "classify", folder)
-        trains = sorted(folder.glob("*_TRAIN.ts"))
-        sets = list(enumerate((train, str(train).replace("TRAIN", "TEST")) for train in trains))
-        for n, (train, test) in sets:
-            lines += [
-                f"train '{train}' -o model{n}.parquet",
-                f"predict model{n}.parquet '{test}' -o classes{n}.parquet",
-            ]
-        timing = processes(self.sor, lines, self.folder, 5)
-        errors = (1 - self.metric(f"classes{n}.parquet", "accuracy") for n, _ in sets)
-        timing.errors = [statistics.fmean(errors)]
-        work = sum(self.weights(f"model{n}.parquet") * self.steps(files) for n, files in sets)
-        self.note(job, COMMANDS, timing, self.limit(work))
-
-    def weights(self, model: str) -> int:
-        """The multiply-adds of one step of a model's dense layers."""
-        arrays = pl.read_parquet(self.folder / model)
-        layers = arrays.filter(pl.col("name").str.contains(r"^w(_in)?(\.|$)"))
-        return int(layers["values"].list.len().sum())
-
-    def steps(self, files: Iterable[object]) -> int:
-        printed = (run([self.sor, "import", file, "-o", "-"], self.folder)[0] for file in files)
-        return sum(text.count("\n") - 1 for text in printed)
 
 
 def esn_work(units: int, connectivity: float, steps: int) -> tuple[float, float]:
@@ -185,7 +158,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sor", type=Path, required=True)
     parser.add_argument("--library", type=Path, required=True)
-    parser.add_argument("--public", type=Path, help="a folder whose classify/ holds .ts files")
     parser.add_argument("output", type=Path)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -196,8 +168,6 @@ def main() -> None:
         for units in (50, 400):
             for rule in ("som", "ng"):
                 bench.learning(rule, units)
-        if arguments.public:
-            bench.classify(arguments.public.resolve() / "classify")
         bench.step()
     frame = with_ratios(bench.rows)
     peak = f"One core's peak: {bench.peak * bench.lanes / 1e9:.0f} billion `f32` multiply-adds"

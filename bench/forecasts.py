@@ -4,7 +4,6 @@ import argparse
 import json
 import resource
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
@@ -79,29 +78,21 @@ class Benchmark:
             "CPU s": seconds,
         }
 
-    def ets_seconds(self) -> float:
-        """The CPU time of statsforecast's AutoETS on the same series, once it is warm."""
-        from statsforecast.models import AutoETS
-
-        each = [rows["y"].to_numpy()[:end].astype(float) for rows, end in self.windows]
-        model = AutoETS(season_length=self.season)
-        model.forecast(each[0], self.horizon)
-        start = time.process_time()
-        for values in each:
-            model.forecast(values, self.horizon)
-        return time.process_time() - start
-
 
 def children_seconds() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 
 
-def summarize(table: pl.DataFrame) -> None:
-    with pl.Config(tbl_formatting="MARKDOWN", tbl_rows=-1, tbl_cols=-1, float_precision=3) as shown:
+def show(table: pl.DataFrame, digits: int = 3) -> None:
+    with pl.Config(tbl_formatting="MARKDOWN", tbl_rows=-1, tbl_cols=-1, float_precision=digits) as shown:
         shown.set_tbl_hide_column_data_types().set_tbl_hide_dataframe_shape()
         shown.set_tbl_width_chars(200)
         print(table)
+
+
+def summarize(table: pl.DataFrame) -> None:
+    show(table)
     print(f"mean coverage {table['coverage'].to_numpy().mean():.3f}")
     for other in ("linear", "with ESNs", *PEERS):
         both = table.drop_nulls(other).select("sor", other).to_numpy()
@@ -121,8 +112,6 @@ def main() -> None:
         for name, about in json.loads((arguments.suite / "index.json").read_text()).items():
             benchmark = Benchmark(arguments.suite / f"{name}.parquet", about, sor)
             row: dict[str, float | None] = {**benchmark.score()}
-            if name == "m3_monthly":
-                print(f"{name}, CPU s: sor {row['CPU s']:.2f}, ETS {benchmark.ets_seconds():.1f}")
             for label, text in ("linear", LINEAR), ("with ESNs", LINEAR + BANK):
                 spec.write_text(text)
                 row[label] = benchmark.score("--spec", spec)["sor"]

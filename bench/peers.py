@@ -10,7 +10,6 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -40,10 +39,10 @@ def nrmse(outputs: Array, targets: Array) -> float:
 
 
 def rounds(job: Callable[[int], Callable[[], float]], per: int = 1) -> dict[str, list[float]]:
-    """Runs `job` for up to five seeds, or fewer if it is slow. Scoring its result is not timed."""
+    """Runs `job` for five seeds, or fewer if it is slow and more if quick. Scoring its result is not timed."""
     seconds: list[float] = []
     errors = []
-    while len(seconds) < 5 and sum(seconds) * per < (20 if len(seconds) < 2 else 5):
+    while len(seconds) < (21 if sum(seconds) * per < 0.1 else 5) and sum(seconds) * per < (20 if len(seconds) < 2 else 5):
         start = time.perf_counter()
         score = job(len(seconds) + 1)
         seconds.append((time.perf_counter() - start) / per)
@@ -57,6 +56,7 @@ def fit_esn(
     size: tuple[int, float],
     seed: int,
     settings: tuple[float, ...] = (0.3, 2.0, 0.9),
+    is_live: bool = False,
 ) -> tuple[Predictor, Predictor]:
     """A fitted model's functions for a whole series and for one step."""
     (units, connectivity), (leak, scaling, radius) = size, settings
@@ -72,6 +72,14 @@ def fit_esn(
         model.set_readout(readouts.Ridge(RIDGE, include_bias=True, solver="cholesky"))
         model.fit(*data, washout_len=WASHOUT)
         return model.predict, model.predict_online
+
+    if peer == "python":
+        import sor
+
+        layer = sor.Esn(units, connectivity=connectivity, leak=leak, input_scaling=scaling, spectral_radius=radius)
+        linear = sor.Readout(input=False, washout=WASHOUT, ridge=RIDGE)
+        ours = sor.Regressor([layer], readout=linear, spec={"standardize": False}, seed=seed).fit(*data)
+        return ours.predict, ours.session().step if is_live else ours.predict
 
     if peer == "jax":
         import jax
@@ -114,7 +122,7 @@ def esn(peer: str, units: str, connectivity: str) -> dict[str, list[float]]:
 
 def step(peer: str) -> dict[str, list[float]]:
     inputs, targets = load("test")
-    predict, rows = fit_esn(peer, load("train"), (100, 0.1), 1)[1], list(inputs[:, None, :])
+    predict, rows = fit_esn(peer, load("train"), (100, 0.1), 1, is_live=True)[1], list(inputs if peer == "python" else inputs[:, None, :])
 
     def job(_: int) -> Callable[[], float]:
         outputs = [predict(row) for row in rows]
@@ -166,34 +174,12 @@ def learn(_: str, rule: str, units: str) -> dict[str, list[float]]:
     return rounds(job)
 
 
-def classify(_: str, folder: str) -> dict[str, list[float]]:
-    from aeon.classification.convolution_based import MiniRocketClassifier
-    from aeon.datasets import load_from_ts_file
-
-    sets = []
-    for train in sorted(Path(folder).glob("*_TRAIN.ts")):
-        parts = [load_from_ts_file(str(train).replace("TRAIN", end)) for end in ("TRAIN", "TEST")]
-        length = max(case.shape[1] for cases, _ in parts for case in cases)
-        sets.append([(padded(cases, length), labels) for cases, labels in parts])
-
-    def job(seed: int) -> Callable[[], float]:
-        jobs = len(os.sched_getaffinity(0))
-        errors = [
-            1 - MiniRocketClassifier(n_jobs=jobs, random_state=seed).fit(*train).score(*test)
-            for train, test in sets
-        ]
-        return lambda: float(np.mean(errors))
-
-    job(0)
-    return rounds(job)
-
-
 def padded(cases: list[Array], length: int) -> Array:
     """MiniRocket needs equal lengths."""
     return np.stack([np.pad(case, ((0, 0), (0, length - case.shape[1]))) for case in cases])
 
 
 if __name__ == "__main__":
-    JOBS: list[Callable[..., object]] = [esn, step, grid, learn, classify]
+    JOBS: list[Callable[..., object]] = [esn, step, grid, learn]
     chosen = next(job for job in JOBS if job.__name__ == sys.argv[2])
     print(json.dumps(chosen(sys.argv[1], *sys.argv[3:])))

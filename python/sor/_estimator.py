@@ -77,7 +77,7 @@ class Model:
             if key not in self.get_params():
                 raise ValueError(f"Invalid parameter {key!r} for estimator {type(self).__name__}")
             value = getattr(self, key)
-            blank = Readout() if key == "readout" else {} if key == "spec" else None
+            blank: Any = Readout() if key == "readout" else {} if key == "spec" else None
             setattr(self, key, _changed(blank if value is None else value, path, new))
         return self
 

@@ -190,7 +190,7 @@ def spec_of(
         raise ValueError("`spec` must be a dict; `tomllib.load` reads a file into one")
     keys = dict(spec or {})
     if layers is not None:
-        each = layers if isinstance(layers, list | tuple) else [layers]
+        each: Any = layers if isinstance(layers, list | tuple) else [layers]
         keys["layer"] = [_table(layer) for layer in each]
     if readout is not None:
         keys["readout"] = _table(readout)

@@ -86,7 +86,10 @@ pub fn choose_within(
         trained
     };
     let values = problem.survey.rows() * problem.dataset().roles().inputs.len().div_ceil(8);
-    let together = if values < ONE_AT_A_TIME { 1 } else { candidates.len() };
+    // A series' own past is followed step by step, and only a bounded sample of it is kept.
+    let are_light =
+        values < ONE_AT_A_TIME || candidates.iter().all(|own| own.spec.history.is_some());
+    let together = if are_light { 1 } else { candidates.len() };
     let mut results: Vec<Result<Trained>> =
         candidates.par_iter().with_min_len(together).map(run).collect();
     context.check()?;

@@ -23,11 +23,13 @@ impl<T: Real> Spares<T> {
         Self(Mutex::default())
     }
 
-    /// A new tile, in the memory of the smallest dropped one that is large enough.
+    /// A new tile, in the memory of the smallest dropped one that is large enough, and not far larger.
     fn tile(&self, layout: &Layout<T>, width: usize, history: usize) -> Tile<T> {
         let needed = (history + layout.length) * width * layout.lanes;
         let mut spares = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let best = (0..spares.len()).min_by_key(|&k| spares[k].capacity().wrapping_sub(needed));
+        // A narrow tile must leave a wide one its memory, or in time every tile would hold that much.
+        let near = (0..spares.len()).filter(|&k| spares[k].capacity() <= 4 * needed);
+        let best = near.min_by_key(|&k| spares[k].capacity().wrapping_sub(needed));
         let spare = best.map(|index| spares.swap_remove(index));
         drop(spares);
         Tile::new(layout, width, history, spare)

@@ -91,9 +91,7 @@ impl Sampled {
     /// About `most` rows of all `channels`.
     fn new(job: &Job, most: usize, channels: usize) -> Self {
         let survey = &job.problem.survey;
-        if let (Encoding::Classes { names, .. }, Loss::Margin) =
-            (&job.problem.encoding, job.spec.loss)
-        {
+        if let Encoding::Classes { names, .. } = &job.problem.encoding {
             let share = |class: &String| {
                 (most as f64 / survey.labelled_rows() as f64)
                     .max(LEAST_OF_CLASS / survey.labels.counts[class].rows as f64)
@@ -303,7 +301,16 @@ pub(super) fn gather<T: Real>(
     let most = job.spec.rows.or(holds_rows.then(|| SAMPLED_ROWS.min(SAMPLED_VALUES / widest)));
     let sampled = most.map_or(Sampled::All, |most| Sampled::new(job, most, channels));
     let start = |share: &Share| match groups(share)[0] {
-        _ if holds_rows => Growing::Sample(vec![Bucket::default(); folds.buckets]),
+        width if holds_rows => {
+            // Room for a usual bucket, since one that grows is copied each time.
+            let room = most.unwrap_or(0).min(survey.rows() * channels) * width
+                / folds.buckets.saturating_sub(2).max(1);
+            Growing::Sample(
+                (0..folds.buckets)
+                    .map(|_| Bucket { features: Vec::with_capacity(room), ..Bucket::default() })
+                    .collect(),
+            )
+        }
         width
             if folds.rows * channels < width
                 && survey.labelled_rows() * channels < 4 * width

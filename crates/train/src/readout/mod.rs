@@ -5,6 +5,7 @@ mod free_runs;
 mod gather;
 mod leave_one_out;
 pub(crate) mod novelty;
+mod one_fold;
 mod per_sequence;
 mod per_step;
 pub(crate) mod pooling;
@@ -273,7 +274,8 @@ pub(crate) fn fit_opening(
     // A machine starts as new, but a recording may start in the middle of any event.
     let has_starts = problem.survey.sequences() >= LEAST_STARTS
         && matches!(problem.encoding, Encoding::Values(_));
-    let rows = own.rows.or((!reservoir.spec.holds_rows()).then_some(OPENING_ROWS));
+    let most = if reservoir.spec.holds_rows() { OPENING_ROWS / 2 } else { OPENING_ROWS };
+    let rows = Some(own.rows.map_or(most, |rows| rows.min(most)));
     let variant = Variant { ridge: None, ..member.variant() };
     let mut job = Job {
         spec: ReadoutSpec { rows, ..own },

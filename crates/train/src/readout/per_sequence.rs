@@ -10,6 +10,7 @@ use sor_reservoir::{POOLED, Real};
 use sor_series::Spool;
 
 use super::leave_one_out::{self, Rows};
+use super::one_fold::NarrowSums;
 use super::pooling::{Pooler, Pooling};
 use super::ridge::Design;
 use super::sums::Sums;
@@ -23,6 +24,8 @@ use crate::{Error, Result, Split};
 
 /// Above this many sequences, leaving each out costs more than folds do.
 const MOST_LEFT_OUT: usize = 3000;
+/// From this many on, one held-out fold shows enough.
+const ONE_FOLD: usize = 6000;
 const ROWS_AT_ONCE: usize = 2048;
 
 /// The labelled training sequences.
@@ -106,6 +109,9 @@ pub(super) fn fit<T: Real>(job: &Job, variant: &Variant) -> Result<FittedReadout
     let mut examples = Examples { job, pooling, folds, targets, are_judged, fitted, held_out };
     let (ridge, weights) = if are_few {
         examples.leave_one_out(&few, variant.ridge)?
+    } else if variant.ridge.is_none() && codes.len() >= ONE_FOLD.max(width) && width >= ONE_FOLD / 8
+    {
+        examples.by_one_fold(&many)?
     } else {
         examples.by_folds(&many, variant.ridge)?
     };
@@ -172,6 +178,16 @@ impl Spread {
     }
 }
 
+/// Writes the `outputs` of some `rows` among `all`.
+fn keep(all: &mut Array2<f64>, rows: &[usize], outputs: Mat<f32>) {
+    rows.iter().zip(outputs.row_iter()).for_each(|(&row, own)| {
+        all.row_mut(row)
+            .iter_mut()
+            .zip(own.iter())
+            .for_each(|(kept, &output)| *kept = output.into())
+    });
+}
+
 impl Examples<'_> {
     /// Keeps the `outputs` of the whole fit for the examples from `first` on.
     fn add_fitted(&mut self, first: usize, outputs: MatRef<f64>) {
@@ -235,6 +251,73 @@ impl Examples<'_> {
             }
         }
         Ok((solution.ridge, solution.weights))
+    }
+
+    /// Only the first fold is held out, and so judged.
+    fn by_one_fold(&mut self, spool: &Spool<f32>) -> Result<(Option<f64>, Mat<f64>)> {
+        let (pooling, folds, all) = (&self.pooling, &self.folds, self.targets.as_ref());
+        // Shows `visit` some rows that are or are not `held`, their features as columns, and their targets.
+        let pass = |held: Option<bool>,
+                    visit: &mut dyn FnMut(&[usize], MatRef<f32>, MatRef<f32>)| {
+            let mut columns = Vec::new();
+            spool.stretches(ROWS_AT_ONCE).into_iter().try_for_each(|rows| {
+                let (features, own) = (
+                    spool.read(rows.clone())?,
+                    Vec::from_iter(
+                        rows.clone()
+                            .filter(|&row| held.is_none_or(|held| held == (folds[row] == 0))),
+                    ),
+                );
+                columns.resize(own.len() * (spool.width + 1), 1.0);
+                columns.par_chunks_mut(spool.width + 1).zip(&own).for_each(|(column, row)| {
+                    pooling.standardize(
+                        &features[(row - rows.start) * spool.width..][..spool.width],
+                        0,
+                        column,
+                    )
+                });
+                let targets =
+                    Mat::from_fn(own.len(), all.ncols(), |slot, k| all[(own[slot], k)] as f32);
+                visit(
+                    &own,
+                    MatRef::from_column_major_slice(&columns, spool.width + 1, own.len()),
+                    targets.as_ref(),
+                );
+                Ok::<(), Error>(())
+            })
+        };
+        let mut sums = NarrowSums::new(spool.width, all.ncols());
+        pass(Some(false), &mut |_, columns, targets| sums.add(columns, targets))?;
+        let mut tried = Vec::from_iter(
+            sums.ladder()
+                .into_iter()
+                .map(|(ridge, weights)| (ridge, weights, 0.0, self.held_out.clone())),
+        );
+        pass(Some(true), &mut |rows, columns, targets| {
+            for (_, weights, error, kept) in &mut tried {
+                let outputs = columns.transpose() * &*weights;
+                *error += (&outputs - targets).squared_norm_l2();
+                keep(kept, rows, outputs);
+            }
+            sums.add(columns, targets);
+        })?;
+        let (ridge, _, _, held_out) = tried
+            .into_iter()
+            .min_by(|a, b| a.2.total_cmp(&b.2))
+            .ok_or_else(|| self.job.overflow())?;
+        let weights = sums.solve(ridge).ok_or_else(|| self.job.overflow())?;
+        pass(None, &mut |rows, columns, _| {
+            keep(&mut self.fitted, rows, columns.transpose() * &weights)
+        })?;
+        self.held_out = held_out;
+        self.are_judged
+            .iter_mut()
+            .zip(folds)
+            .for_each(|(is_judged, fold)| *is_judged &= *fold == 0);
+        Ok((
+            Some(ridge.into()),
+            Mat::from_fn(weights.nrows(), weights.ncols(), |j, k| weights[(j, k)].into()),
+        ))
     }
 
     fn design(&self, spool: &Spool<f32>, folds: usize) -> Result<Design> {

@@ -44,10 +44,10 @@ impl Pooling {
     }
 
     /// Writes `features`, which start at feature number `first`, as the readout sees them.
-    pub(crate) fn standardize(&self, features: &[f32], first: usize, out: &mut [f64]) {
+    pub(crate) fn standardize<T: Real>(&self, features: &[f32], first: usize, out: &mut [T]) {
         let each = out.iter_mut().zip(features).zip(&self.mean[first..]).zip(&self.gain[first..]);
         each.for_each(|(((out, &value), mean), gain)| {
-            *out = ((f64::from(value) - mean) * gain).clamp(-CLIP, CLIP)
+            *out = T::of(((f64::from(value) - mean) * gain).clamp(-CLIP, CLIP))
         });
     }
 }

@@ -14,6 +14,9 @@ use crate::split::Fold;
 
 /// A larger ridge is preferred while its validation error is within this share of the least.
 const NEAR_TIE: f64 = 0.002;
+/// From so many features on, one fold finds the ridge roughly; and from so many, wholly.
+const NARROW: usize = 400;
+const WIDE: usize = 1024;
 
 /// The rows of one regression, as sums.
 pub(super) struct Design {
@@ -147,13 +150,30 @@ impl Design {
         let ridge = match ridge {
             Some(ridge) => ridge,
             None if held_rows == 0.0 || judged.is_empty() => scale * 1e-3,
-            None => choose(scale, decades, |ridge| {
-                let held = held_out(&trials, |equations| equations.by_cholesky(ridge));
-                held.map_or(f64::NAN, |(squares, _)| {
-                    let all = errors(&squares, held_rows);
-                    mean(judged.iter().map(|&k| all[k].nmse()))
-                })
-            }),
+            None => {
+                let error = |trials: &[Trial], ridge: f64| {
+                    let held = held_out(trials, |equations| equations.by_cholesky(ridge));
+                    held.map_or(f64::NAN, |(squares, _)| {
+                        let all = errors(&squares, held_rows);
+                        mean(judged.iter().map(|&k| all.get(k).map_or(f64::NAN, Errors::nmse)))
+                    })
+                };
+                // Each ridge costs a factorization for each fold, so one fold finds the decade where those are large.
+                let one = trials
+                    .iter()
+                    .rposition(|own| own.as_ref().is_some_and(|(_, held)| !held.is_empty()))
+                    .map_or(&trials[..], |last| &trials[last..=last]);
+                match self.total.features() {
+                    _ if trials.len() < 3 => choose(scale, decades, |ridge| error(&trials, ridge)),
+                    WIDE.. => choose(scale, decades, |ridge| error(one, ridge)),
+                    NARROW.. => search(
+                        vec![coarse(scale, decades, |ridge| error(one, ridge))],
+                        &[2, 1],
+                        |ridge| error(&trials, ridge),
+                    ),
+                    _ => choose(scale, decades, |ridge| error(&trials, ridge)),
+                }
+            }
         };
         // A ridge that is lost in the rounding of the sums is raised to where it is not.
         let least = all
@@ -171,10 +191,10 @@ impl Design {
                 .zip(self.total.variations())
                 .all(|(error, all)| *error <= 1.001 * all + 1e-6)
         };
-        let ladder =
+        let raised =
             std::iter::successors(Some(ridge), |own| Some((10.0 * own).max(f64::EPSILON * scale)))
                 .take(30);
-        let (ridge, weights) = ladder
+        let (ridge, weights) = raised
             .into_iter()
             .find_map(|ridge| Some((ridge, all.by_cholesky(ridge).filter(is_sound)?)))?;
         let solve = |equations: &Centred| {
@@ -240,22 +260,34 @@ fn held_out(
 
 /// The ridge with the least `error`: by steps of two decades around `scale`, then of one and a half.
 pub(super) fn choose(scale: f64, decades: i32, error: impl Fn(f64) -> f64 + Sync) -> f64 {
+    search(ladder(scale, decades), &[2, 1], error)
+}
+
+/// Every other decade from `decades` below `scale` to two above it, in halves of decades.
+fn ladder(scale: f64, decades: i32) -> Vec<i32> {
     let centre = scale.log10().round() as i32;
-    let ridge = |halves: i32| 10f64.powf(f64::from(halves) / 2.0);
-    let mut wanted: Vec<i32> =
-        (centre - decades..=centre + 2).step_by(2).map(|decade| 2 * decade).collect();
+    (centre - decades..=centre + 2).step_by(2).map(|decade| 2 * decade).collect()
+}
+
+/// The best rung of the [`ladder`].
+fn coarse(scale: f64, decades: i32, error: impl Fn(f64) -> f64 + Sync) -> i32 {
+    (2.0 * search(ladder(scale, decades), &[], error).log10()).round() as i32
+}
+
+/// Tries the ridges that are `wanted`, in halves of decades, and then each of `steps` to both sides of the best.
+fn search(mut wanted: Vec<i32>, steps: &[i32], error: impl Fn(f64) -> f64 + Sync) -> f64 {
+    let (ridge, last) =
+        (|halves: i32| 10f64.powf(f64::from(halves) / 2.0), wanted[wanted.len() - 1]);
     let mut tried: Vec<(i32, f64)> = Vec::new();
-    for step in [2, 1, 0] {
+    for &step in steps.iter().chain(&[0]) {
         tried.par_extend(wanted.into_par_iter().map(|halves| (halves, error(ridge(halves)))));
         let best =
             tried.iter().filter(|(_, error)| error.is_finite()).min_by(|a, b| a.1.total_cmp(&b.1));
-        wanted = best
-            .filter(|_| step > 0)
-            .map_or(Vec::new(), |(best, _)| vec![best - step, best + step]);
+        wanted = best.map_or(Vec::new(), |(best, _)| vec![best - step, best + step]);
     }
     let least = tried.iter().map(|(_, error)| *error).fold(f64::INFINITY, f64::min);
     let near = tried.iter().filter(|(_, error)| *error <= least * (1.0 + NEAR_TIE));
-    ridge(near.map(|(halves, _)| *halves).max().unwrap_or(2 * centre))
+    ridge(near.map(|(halves, _)| *halves).max().unwrap_or(last))
 }
 
 impl Centred {

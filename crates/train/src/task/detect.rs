@@ -6,7 +6,7 @@ use sor_eval::{LabelScorer, Metric};
 use sor_series::{Columns, Dataset, Reading, Setting, Targets, Wild, listed, quoted};
 
 use super::labels::{self, Alarm, Decider, Stretches};
-use super::sizes::{Sizes, opening, stack};
+use super::sizes::{Sizes, stack};
 use super::{Candidate, Head, Judged, Rules, WeightedErrors, check_no_feedback, check_no_forecast};
 use crate::encoding::{Encoding, class_of};
 use crate::held_out::HeldOut;
@@ -133,7 +133,7 @@ impl Rules for Detecting {
         );
         // Self-organization goes step by step, so it would be most of the time on very many rows.
         all.extend((sizes.rows <= 400_000).then(|| ("sor", 3, stack(sizes.self_organized()))));
-        all.iter_mut().for_each(|(.., fields)| opening(fields));
+        all.iter_mut().for_each(|(.., fields)| sizes.finish(fields));
         Candidate::all(all)
     }
 

@@ -4,7 +4,7 @@ use ndarray::{Array2, ArrayView2};
 use sor_eval::{Metric, Scorer, Scores, ValueScorer};
 use sor_series::{Columns, Dataset, Reading, Targets, Wild};
 
-use super::sizes::{Sizes, opening, stack};
+use super::sizes::{Sizes, stack};
 use super::{
     Candidate, Head, Judged, Rules, WeightedErrors, check_no_forecast, check_target, unrelated,
 };
@@ -108,7 +108,7 @@ impl Rules for Regress {
             (is_whole && outputs <= 8 && sizes.inputs <= 50)
                 .then(|| ("feedback", 1, sizes.narx(outputs))),
         );
-        all.iter_mut().for_each(|(.., fields)| opening(fields));
+        all.iter_mut().for_each(|(.., fields)| sizes.finish(fields));
         Candidate::all(all)
     }
 

@@ -13,11 +13,6 @@ pub(super) fn stack(layers: Vec<LayerSpec>) -> Fields {
     Fields { layers, ..Fields::default() }
 }
 
-/// Has a model answer its washout too, unless it starts from its own outputs.
-pub(super) fn opening(fields: &mut Fields) {
-    fields.readout.opening = !fields.feedback;
-}
-
 pub(super) fn on_input(kind: LayerKind, copies: usize) -> LayerSpec {
     LayerSpec::wired(kind, Wiring { source: Some(0), copies, ..Wiring::default() })
 }
@@ -35,7 +30,17 @@ pub(super) struct Sizes {
     pub length: usize,
 }
 
+/// Neighbouring steps say much the same, so of over twice as many rows a readout is fitted to this many.
+const ENOUGH_ROWS: usize = 100_000;
+
 impl Sizes {
+    /// Has a model answer its washout too, unless it starts from its own outputs, and bounds its rows.
+    pub fn finish(self, fields: &mut Fields) {
+        fields.readout.opening = !fields.feedback;
+        fields.readout.rows =
+            fields.readout.rows.or((self.labelled > 2 * ENOUGH_ROWS).then_some(ENOUGH_ROWS));
+    }
+
     pub fn of(problem: &Problem) -> Self {
         let inputs = problem.dataset().roles().inputs.len();
         Self {

@@ -1,0 +1,102 @@
+//! Ridge regression on many standardized rows of many features, with one fold held out.
+//!
+//! So many rows call for a ridge far above the rounding of `f32`, in which the sums and the
+//! factorizations take half the time and the memory.
+
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt;
+use faer::linalg::matmul::triangular::{BlockStructure, matmul};
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
+};
+use faer::{Accum, Mat, MatMut, MatRef, Par};
+use rayon::prelude::*;
+
+/// The columns of the sums that one thread takes.
+const STRIP: usize = 256;
+/// The ridges that are tried, over the number of rows.
+const RIDGES: [f32; 4] = [3e-4, 3e-3, 3e-2, 0.3];
+
+/// Sums of products over rows of [features, 1], and of those with the targets.
+pub(super) struct NarrowSums {
+    gram: Mat<f32>,
+    cross: Mat<f32>,
+    rows: usize,
+}
+
+impl NarrowSums {
+    pub fn new(features: usize, targets: usize) -> Self {
+        Self {
+            gram: Mat::zeros(features + 1, features + 1),
+            cross: Mat::zeros(features + 1, targets),
+            rows: 0,
+        }
+    }
+
+    /// Takes some rows as `columns`, each with its 1, and a row of `targets` for each.
+    pub fn add(&mut self, columns: MatRef<f32>, targets: MatRef<f32>) {
+        let add = |(index, strip): (usize, MatMut<f32>)| {
+            let (first, whole) = (index * STRIP, BlockStructure::Rectangular);
+            let (own, below) =
+                columns.subrows(first, columns.nrows() - first).split_at_row(strip.ncols());
+            let (corner, rest) =
+                strip.subrows_mut(first, columns.nrows() - first).split_at_row_mut(own.nrows());
+            matmul(
+                corner,
+                BlockStructure::TriangularLower,
+                Accum::Add,
+                own,
+                whole,
+                own.transpose(),
+                whole,
+                1.0,
+                Par::Seq,
+            );
+            matmul(rest, whole, Accum::Add, below, whole, own.transpose(), whole, 1.0, Par::Seq);
+        };
+        let (mut rest, mut strips) = (self.gram.as_mut(), Vec::new());
+        while rest.ncols() > 0 {
+            let (strip, width);
+            width = STRIP.min(rest.ncols());
+            (strip, rest) = rest.split_at_col_mut(width);
+            strips.push(strip);
+        }
+        strips.into_par_iter().enumerate().with_max_len(1).for_each(add);
+        self.cross += columns * targets;
+        self.rows += columns.ncols();
+    }
+
+    /// (features + 1) x targets, bias last. `None` if the ridge is lost in the rounding.
+    pub fn solve(&self, ridge: f32) -> Option<Mat<f32>> {
+        let (mut factor, mut weights, size) =
+            (self.gram.clone(), self.cross.clone(), self.gram.nrows());
+        (0..size - 1).for_each(|j| factor[(j, j)] += ridge);
+        let mut scratch = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f32>(
+            size,
+            Par::Seq,
+            Default::default(),
+        ));
+        llt::factor::cholesky_in_place(
+            factor.as_mut(),
+            Default::default(),
+            Par::Seq,
+            MemStack::new(&mut scratch),
+            Default::default(),
+        )
+        .ok()?;
+        solve_lower_triangular_in_place(factor.as_ref(), weights.as_mut(), Par::Seq);
+        solve_upper_triangular_in_place(factor.transpose(), weights.as_mut(), Par::Seq);
+        weights.is_all_finite().then_some(weights)
+    }
+
+    /// The weights for each ridge that is worth trying, with that ridge. Two are worked on at a time, to bound the memory.
+    pub fn ladder(&self) -> Vec<(f32, Mat<f32>)> {
+        let solve = |share: &f32| {
+            Some(share * self.rows as f32).and_then(|ridge| Some((ridge, self.solve(ridge)?)))
+        };
+        RIDGES
+            .chunks(2)
+            .flat_map(|pair| pair.par_iter().filter_map(solve).collect::<Vec<_>>())
+            .collect()
+    }
+}
