@@ -20,6 +20,7 @@ build: $(SOR) ## build sor
 
 test: ## run every test
 	cargo test --release --locked --workspace
+	$(MAKE) test-python
 
 test-slurm: $(SOR) ## run the paper's rules on a two-node Slurm on loopback; needs root and Slurm
 	bash tests/slurm.sh $(abspath $(SOR))

@@ -1,6 +1,6 @@
 """Compares trained stacks, untrained ones and ESNs on real signals, with a share of the labels.
 
-All have 150 units that the readout reads, and a grid of eight settings, of which validation picks one.
+Each has 150 units, and a grid of eight settings of which validation picks one.
 """
 
 import argparse
@@ -19,11 +19,25 @@ from suites import measure
 
 SHARES = 0.01, 0.1, 1.0
 STRETCH = 128
-ROLES = {"hapt": {"sequence": "recording", "inputs": "a?,g?"}, "ecg": {"sequence": "record"}}
+ROLES: dict[str, dict[str, Any]] = {
+    "hapt": {"sequence": "recording", "inputs": "a?,g?"},
+    "ecg": {"sequence": "record"},
+}
 
 
 def stack(learn: str, leak: float, sharpness: float, beta: float) -> list[Any]:
-    return [sor.Sor(50, repeat=3, learn=learn, epochs=1, rate_start=0.05, leak=leak, sharpness=sharpness, beta=beta)]
+    return [
+        sor.Sor(
+            50,
+            repeat=3,
+            learn=learn,
+            epochs=1,
+            rate_start=0.05,
+            leak=leak,
+            sharpness=sharpness,
+            beta=beta,
+        )
+    ]
 
 
 def grids() -> dict[str, list[list[Any]]]:
@@ -32,7 +46,10 @@ def grids() -> dict[str, list[list[Any]]]:
     return {
         "trained stack": [stack("som", *point) for point in points],
         "untrained stack": [stack("none", *point) for point in points],
-        "ESN": [[sor.Esn(150, leak=a, input_scaling=b, spectral_radius=c, bias_scaling=1.0)] for a, b, c in drives],
+        "ESN": [
+            [sor.Esn(150, leak=a, input_scaling=b, spectral_radius=c, bias_scaling=1.0)]
+            for a, b, c in drives
+        ],
     }
 
 
@@ -53,13 +70,19 @@ def main() -> None:
         target, readout = about["target"], sor.Readout(rows=100_000)
         settings: dict[str, Any] = {**roles, "background": "none" if name == "hapt" else 0}
         for model, grid in grids().items():
-            layers = [sor.Reservoir(own, readout=readout, **roles).fit(train.drop(target)) for own in grid]
+            layers = [
+                sor.Reservoir(own, readout=readout, **roles).fit(train.drop(target)) for own in grid
+            ]
             scores = []
             for share in SHARES:
                 labelled = thinned(train, target, share)
-                fits = (sor.Detector(**settings).fit(labelled, target, reservoir=own) for own in layers)
+                fits = (
+                    sor.Detector(**settings).fit(labelled, target, reservoir=own) for own in layers
+                )
                 best = max(fits, key=lambda own: own.comparison_[-1]["f1"])
-                scores.append(f"{measure(best.predict(test.drop(target)), test[target], about):.3f}")
+                scores.append(
+                    f"{measure(best.predict(test.drop(target)), test[target], about):.3f}"
+                )
             rows.append([f"{name}, {about['measure']}", model, *scores])
     print(markdown(["data", "model", *(f"{share:.0%} of the labels" for share in SHARES)], rows))
 

@@ -85,7 +85,9 @@ def children_seconds() -> float:
 
 
 def show(table: pl.DataFrame, digits: int = 3) -> None:
-    with pl.Config(tbl_formatting="MARKDOWN", tbl_rows=-1, tbl_cols=-1, float_precision=digits) as shown:
+    with pl.Config(
+        tbl_formatting="MARKDOWN", tbl_rows=-1, tbl_cols=-1, float_precision=digits
+    ) as shown:
         shown.set_tbl_hide_column_data_types().set_tbl_hide_dataframe_shape()
         shown.set_tbl_width_chars(200)
         print(table)

@@ -39,10 +39,12 @@ def nrmse(outputs: Array, targets: Array) -> float:
 
 
 def rounds(job: Callable[[int], Callable[[], float]], per: int = 1) -> dict[str, list[float]]:
-    """Runs `job` for five seeds, or fewer if it is slow and more if quick. Scoring its result is not timed."""
+    """Runs `job` for five seeds, fewer if slow and more if quick. Scoring is not timed."""
     seconds: list[float] = []
     errors = []
-    while len(seconds) < (21 if sum(seconds) * per < 0.1 else 5) and sum(seconds) * per < (20 if len(seconds) < 2 else 5):
+    while len(seconds) < (21 if sum(seconds) * per < 0.1 else 5) and sum(seconds) * per < (
+        20 if len(seconds) < 2 else 5
+    ):
         start = time.perf_counter()
         score = job(len(seconds) + 1)
         seconds.append((time.perf_counter() - start) / per)
@@ -76,9 +78,17 @@ def fit_esn(
     if peer == "python":
         import sor
 
-        layer = sor.Esn(units, connectivity=connectivity, leak=leak, input_scaling=scaling, spectral_radius=radius)
+        layer = sor.Esn(
+            units,
+            connectivity=connectivity,
+            leak=leak,
+            input_scaling=scaling,
+            spectral_radius=radius,
+        )
         linear = sor.Readout(input=False, washout=WASHOUT, ridge=RIDGE)
-        ours = sor.Regressor([layer], readout=linear, spec={"standardize": False}, seed=seed).fit(*data)
+        ours = sor.Regressor([layer], readout=linear, spec={"standardize": False}, seed=seed).fit(
+            *data
+        )
         return ours.predict, ours.session().step if is_live else ours.predict
 
     if peer == "jax":
@@ -122,7 +132,10 @@ def esn(peer: str, units: str, connectivity: str) -> dict[str, list[float]]:
 
 def step(peer: str) -> dict[str, list[float]]:
     inputs, targets = load("test")
-    predict, rows = fit_esn(peer, load("train"), (100, 0.1), 1, is_live=True)[1], list(inputs if peer == "python" else inputs[:, None, :])
+    predict, rows = (
+        fit_esn(peer, load("train"), (100, 0.1), 1, is_live=True)[1],
+        list(inputs if peer == "python" else inputs[:, None, :]),
+    )
 
     def job(_: int) -> Callable[[], float]:
         outputs = [predict(row) for row in rows]

@@ -1,4 +1,4 @@
-"""Scores sor's defaults on the suites of sensors, whole sequences, anomalies and chaotic systems."""
+"""Scores sor's defaults on suites of sensors, whole sequences, anomalies and chaotic systems."""
 
 import argparse
 import gzip
@@ -31,7 +31,11 @@ def measure(rows: pl.DataFrame, truth: pl.Series, about: About) -> float:
         hits = truth.to_numpy()[np.argsort(-rows["score_1"].to_numpy(), kind="stable")]
         return float((np.cumsum(hits) / np.arange(1, len(hits) + 1))[hits > 0].mean())
     errors = guess - truth
-    judged = errors[about["skip"] :] if "skip" in about else errors.filter(rows["sequence"].is_last_distinct())
+    judged = (
+        errors[about["skip"] :]
+        if "skip" in about
+        else errors.filter(rows["sequence"].is_last_distinct())
+    )
     return float(np.sqrt((judged.to_numpy() ** 2).mean()))
 
 
@@ -49,7 +53,7 @@ def whole(sor: Scorer, folder: Path, name: str, about: About) -> Figures:
         path.write_bytes(gzip.decompress((folder / f"{name}_{path.name}.gz").read_bytes()))
     sor.predict(train, test, 1)
     figures = evaluate(sor)
-    return {"sor": figures.get("accuracy", figures.get("rmse"))}
+    return {"sor": figures["accuracy" if "accuracy" in figures else "rmse"]}
 
 
 def anomaly(sor: Scorer, folder: Path, name: str, about: About, *options: object) -> Figures:
@@ -61,21 +65,33 @@ def anomaly(sor: Scorer, folder: Path, name: str, about: About, *options: object
     score = evaluate(sor, "--window", about["period"])["vus_pr"]
     later.write_parquet(sor.predictions)
     alarms = evaluate(sor)
-    return {"sor": score, "recall": alarms["event_recall"], "false alarms": alarms["false_alarms"], "rows": len(later)}
+    return {
+        "sor": score,
+        "recall": alarms["event_recall"],
+        "false alarms": alarms["false_alarms"],
+        "rows": len(later),
+    }
 
 
 def chaos(sor: Scorer, folder: Path, name: str, about: About) -> Figures:
-    """Fits 1000 steps and runs free for 2000: the error of the first 200, and where the last 1000 lie."""
+    """Fits 1000 steps and runs for 2000: the error of the first 200, and where the rest lie."""
     frame, train = pl.read_parquet(folder / f"{name}.parquet"), sor.folder / "train.parquet"
     frame.head(1000).write_parquet(train)
     sor.run("train", train, "--input", "u*", "--horizon", 200, "-o", sor.model)
     sor.run("forecast", sor.model, train, "--steps", 2000, "-o", sor.predictions)
     data, run = frame.to_numpy(), pl.read_parquet(sor.predictions).select("^pred_.*$").to_numpy()
-    shares = np.abs(data[1000:] - run[:200]) / np.maximum(np.abs(data[1000:]) + np.abs(run[:200]), 1e-300)
+    shares = np.abs(data[1000:] - run[:200]) / np.maximum(
+        np.abs(data[1000:]) + np.abs(run[:200]), 1e-300
+    )
     # A column that only counts the time has no distribution to keep.
     is_clock = np.abs([np.corrcoef(column, np.arange(len(data)))[0, 1] for column in data.T]) >= 0.9
-    seen, late = (((own - data.mean(0)) / data.std(0))[:, ~is_clock | is_clock.all()] for own in (data, run[1000:]))
-    gap = np.abs(np.percentile(late, range(1, 100), 0) - np.percentile(seen, range(1, 100), 0)).mean()
+    seen, late = (
+        ((own - data.mean(0)) / data.std(0))[:, ~is_clock | is_clock.all()]
+        for own in (data, run[1000:])
+    )
+    gap = np.abs(
+        np.percentile(late, range(1, 100), 0) - np.percentile(seen, range(1, 100), 0)
+    ).mean()
     has_escaped = np.abs(late).max() > max(10, 2 * np.abs(seen).max())
     is_right = gap < 0.3 and late[500:].std(0).mean() >= 0.1 and not has_escaped
     return {"sor": 200 * shares.mean(), "right": float(is_right), "blown up": float(has_escaped)}
@@ -99,7 +115,8 @@ def summarize(suite: str, table: pl.DataFrame, peers: list[str]) -> None:
     for name in {"recall", "right", "blown up"} & set(table.columns):
         print(f"mean {name}: {table[name].drop_nulls().to_numpy().mean():.3f}")
     if "rows" in table.columns:
-        print(f"false alarms per 10,000 rows: {1e4 * table['false alarms'].to_numpy().sum() / table['rows'].to_numpy().sum():.2f}")
+        rate = 1e4 * table["false alarms"].to_numpy().sum() / table["rows"].to_numpy().sum()
+        print(f"false alarms per 10,000 rows: {rate:.2f}")
 
 
 def main() -> None:
@@ -123,7 +140,9 @@ def main() -> None:
                 if suite == "anomaly":
                     printed = sor.run("inspect", sor.model)
                     spec.write_text(printed[printed.index("seed =") :] + "epochs = 0\n")
-                    row["units not learned"] = anomaly(sor, folder, name, about, "--spec", spec)["sor"]
+                    row["units not learned"] = anomaly(sor, folder, name, about, "--spec", spec)[
+                        "sor"
+                    ]
                 rows.append(row | about["peers"])
         table = pl.DataFrame(rows, infer_schema_length=None)
         show(table, digits=5)

@@ -71,7 +71,7 @@ class Model:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def set_params(self: Self, **params: Any) -> Self:
-        """Change some settings. A name such as `layers__0__leak` or `readout__ridge` reaches inside one."""
+        """Change some settings. A name such as `layers__0__leak` reaches inside one."""
         for name, new in sorted(params.items()):
             key, *path = name.split("__")
             if key not in self.get_params():
@@ -251,11 +251,11 @@ class Estimator(Model):
         return self._inputs(X) if y is None else self._examples(X, y)
 
     def predictions(self, X: Any, y: Any = None) -> Any:
-        """Return the columns of `sor predict`: as a frame of the kind of `X`, or else as a dict."""
+        """Return the columns of `sor predict`: as a frame like `X`, or else as a dict."""
         return _data.like(X, self._fitted.predictions(self._scored(X, y), None, None))
 
     def evaluate(self, X: Any, y: Any = None) -> dict[str, Any]:
-        """Return the figures of `sor evaluate`, past the washout. A frame may hold its own targets."""
+        """Return the figures of `sor evaluate`. A frame may hold its own targets."""
         return dict(json.loads(self._fitted.evaluate(self._scored(X, y), None, None)))
 
     def report(self, X: Any, y: Any = None) -> Report:
@@ -267,7 +267,7 @@ class Estimator(Model):
         return self._fitted.session()
 
     def export(self, path: Path, prefix: str = "net") -> dict[str, int]:
-        """Write it as one C99 file. Return its bytes of flash and RAM, and a step's multiply-adds."""
+        """Write it as one C99 file. Return its flash, RAM and multiply-adds per step."""
         return dict(
             zip(("flash", "ram", "multiply_adds"), self._fitted.export(path, prefix), strict=True)
         )

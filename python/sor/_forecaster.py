@@ -39,8 +39,8 @@ class _Horizon:
 class Forecaster(Estimator, _Horizon):
     """Learns to continue series `horizon` steps, with intervals.
 
-    `X` is steps x channels, a list of such arrays, a frame, a Series or a file. One model serves all
-    its series. Every input is forecast, unless `target`, or `y` in `fit`, names some.
+    `X` is steps x channels, a list of such arrays, a frame, a Series or a file. One model serves
+    all its series. Every input is forecast, unless `target`, or `y` in `fit`, names some.
 
     season: the period in steps, or 1 for none. By default the times or the data show it.
     quantiles: levels between 0 and 1, whose quantiles are given too.
@@ -74,9 +74,7 @@ class Forecaster(Estimator, _Horizon):
         if _data.is_table(_frame(X)) and (names is None or _data.are_names(names, _frame(X))):
             return self._table(_frame(X), names)
         if names is not None or self.known is not None:
-            raise ValueError(
-                "targets and known inputs are named columns of a data frame; a series is its own target"
-            )
+            raise ValueError("a series is its own target; only columns of a frame can be named")
         return self._inputs(X)
 
     def _ahead(self, steps: int | None, every: int | None) -> tuple[int, int | None]:
@@ -84,7 +82,7 @@ class Forecaster(Estimator, _Horizon):
         return whole("steps", steps, 1), None if every is None else whole("every", every, 1)
 
     def forecast(self, X: Any, steps: int | None = None) -> Any:
-        """Continue each series of `X`, by default to the horizon. Beyond that the model feeds itself.
+        """Continue each series of `X`, by default to the horizon, beyond which it feeds itself.
 
         A frame gives a frame of its kind with the columns of `sor forecast`, and a file a dict of
         them. An array gives a `Forecast`, and several give a list of those.

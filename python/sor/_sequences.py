@@ -45,8 +45,8 @@ class OfSequences(Supervised):
         # A table that is as wide as another is more likely transposed than of longer cases.
         if steps not in (None, cases[0].shape[1]) and not isinstance(X, list | tuple):
             raise ValueError(
-                f"X has {cases[0].shape[1]} features, but {type(self).__name__} is expecting {steps} "
-                "features as input. Pass cases of other lengths as a list."
+                f"X has {cases[0].shape[1]} features, but {type(self).__name__} is expecting "
+                f"{steps} features as input. Pass cases of other lengths as a list."
             )
         return _sor.Data.of_arrays(cases, [], None, False, None)
 

@@ -146,6 +146,6 @@ class AnomalyDetector(Alarming):
     decision_function = scores
 
     def scan(self, X: Any, top: int = 10) -> Any:
-        """Return the `top` most unusual stretches of data that has no clean part. It needs no `fit`."""
+        """Return the `top` most unusual stretches of data with no clean part, with no `fit`."""
         seed = 1 if self.seed is None else whole("seed", self.seed, 0)
         return _data.like(X, _sor.scan(self._inputs(X), self._spec(), seed, whole("top", top, 1)))

@@ -200,7 +200,7 @@ class OfLabels(Supervised):
         return self._by_class(X, as_probabilities=True)
 
     def scores(self, X: Any) -> Any:
-        """Return the readout's outputs, near 1 for the true class, with a column for each of `classes_`."""
+        """Return the readout's own outputs, with a column for each of `classes_`."""
         return self._by_class(X, as_probabilities=False)
 
     def score(self, X: Any, y: Any = None) -> float:
