@@ -15,6 +15,10 @@ Names: TypeAlias = str | Sequence[str] | None
 Path: TypeAlias = str | os.PathLike[str]
 
 
+class NotNumbers(ValueError, TypeError):
+    """Bad input, which scikit-learn expects to be a TypeError."""
+
+
 def library_of(data: object) -> str:
     return type(data).__module__.partition(".")[0]
 
@@ -32,18 +36,30 @@ def is_table(data: object) -> bool:
     return is_frame(data) or is_path(data)
 
 
-def are_names(y: object, data: Any) -> bool:
+def are_names(y: Any, data: Any) -> bool:
     """Whether `y` names columns of `data`, and does not hold a value for each row."""
-    if isinstance(y, str):
+    if isinstance(y, str | int):
         return True
+    if type(y).__name__ == "Index":
+        return is_frame(data) and set(y) <= set(data.columns)
     if not isinstance(y, list | tuple) or not all(isinstance(name, str) for name in y):
         return False
     return is_path(data) or is_frame(data) and len(y) != len(data)
 
 
-def listed(names: Names) -> list[str]:
-    each = names if isinstance(names, list | tuple) else [] if names is None else [names]
+def listed(names: Any) -> list[str]:
+    each = [] if names is None else [names] if np.ndim(names) == 0 else names
     return [str(name) for name in each]
+
+
+def holds(frame: Any, name: Any, values: Any) -> bool:
+    """Whether `frame` has a column `name` of just these `values`."""
+    if not is_frame(frame) or not isinstance(name, str) or name not in list(frame.columns):
+        return False
+    own, other = np.asarray(frame[name]), np.asarray(values).reshape(-1)
+    if own.dtype.kind in "fiub" and other.dtype.kind in "fiub":
+        return np.array_equal(own, other, equal_nan=True)
+    return np.array_equal(own.astype(str), other.astype(str))
 
 
 def with_own_columns(frame: Any) -> Any:
@@ -53,10 +69,17 @@ def with_own_columns(frame: Any) -> Any:
     pandas = sys.modules["pandas"]
     if isinstance(frame.index, pandas.PeriodIndex):
         frame = frame.to_timestamp()
-    if isinstance(frame.index, pandas.DatetimeIndex) and frame.index.name is None:
-        frame = frame.rename_axis("time")
-    names = frame.index.names
-    frame = frame.reset_index(drop=any(name is None or name in frame.columns for name in names))
+    kept = {}
+    for place, name in enumerate(frame.index.names):
+        level = frame.index.get_level_values(place)
+        if name is None and isinstance(level, pandas.DatetimeIndex):
+            name = "time"
+        elif name is None and place < frame.index.nlevels - 1:
+            name, level = "sequence" if place == 0 else f"level_{place}", level.astype(str)
+        if name is not None and name not in frame.columns:
+            kept[name] = pandas.Series(level)
+    frame = frame.reset_index(drop=True)
+    frame = pandas.concat([pandas.DataFrame(kept), frame], axis=1) if kept else frame
     for name, kind in frame.dtypes.items():
         if isinstance(kind, pandas.PeriodDtype):
             frame[name] = frame[name].dt.to_timestamp()
@@ -84,7 +107,11 @@ def floats(values: Any, name: str) -> Floats:
         raise ValueError(f"Complex data not supported: {name} must hold real numbers")
     if array.dtype.kind in "mM":
         raise ValueError(f"{name} holds times; pass a data frame, in which those have a column")
-    return np.require(array, np.float64, "A")
+    try:
+        return np.require(array, np.float64, "A")
+    except (TypeError, ValueError) as error:
+        wanted = "numbers, with NaN for a missing one, or be a frame in memory"
+        raise NotNumbers(f"{name} must hold {wanted}: {error}") from None
 
 
 def _check_size(array: Floats, name: str) -> Floats:

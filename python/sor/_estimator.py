@@ -143,9 +143,41 @@ class Model:
 
     def _inputs(self, X: Any) -> _sor.Data:
         """Return the data to run on."""
-        if _data.is_table(X):
+        if self._is_read_by_name(X):
             return self._table(X)
-        return _sor.Data.of_arrays(_data.sequences(X, "X"), [], None, False, None)
+        return _sor.Data.of_arrays(_data.sequences(self._aligned(X), "X"), [], None, False, None)
+
+    def _is_read_by_name(self, X: Any) -> bool:
+        """Whether `X` is a table. A model of arrays reads a frame without its names by position."""
+        names = self._about["roles"]["inputs"] if self.__sklearn_is_fitted__() else []
+        is_of_arrays = bool(names) and names == [f"u{k}" for k in range(len(names))]
+        return (
+            _data.is_path(X)
+            or _data.is_frame(X)
+            and not (is_of_arrays and "u0" not in list(X.columns))
+        )
+
+    def _aligned(self, X: Any) -> Any:
+        """Return frames that are read as arrays with the fitted columns, in their order."""
+        if isinstance(X, list | tuple) and X and _data.is_frame(X[0]):
+            return [self._aligned(own) for own in X]
+        names = getattr(self, "_order", None)
+        if not _data.is_frame(X) or names is None:
+            return X
+        if absent := [name for name in names if name not in list(X.columns)]:
+            raise ValueError(f"X lacks the columns {absent}, which the model was fitted to")
+        return X[names]
+
+    def _begin(self, X: Any, y: Any = None) -> None:
+        """Forget any earlier fit, and note the columns of frames that are to be read as arrays."""
+        vars(self).pop("_model", None)
+        first = X[0] if isinstance(X, list | tuple) and X else X
+        names = list(first.columns) if _data.is_frame(first) else None
+        self._order = names and [
+            own
+            for own in names
+            if not (own == getattr(y, "name", None) and _data.holds(first, own, y))
+        ]
 
     def _shaped(self, rows: Any, origins: Floats | None, X: Any) -> Any:
         """Return an answer for each step, laid out as the steps of `X` are."""
@@ -216,6 +248,9 @@ class Estimator(Model):
         """
         size = None if self.max_size is None else whole("max_size", self.max_size, 1)
         layers, seed = reservoir._fitted if reservoir else None, self._seed()
+        if groups is not None and _data.is_table(X):
+            raise ValueError("`groups` is for arrays; name a column of the table with `group=`")
+        self._begin(X, y)
         if layers and self._spec():
             raise ValueError(
                 "the reservoir brings its own layers and readout; give those to it alone"
@@ -233,19 +268,24 @@ class Estimator(Model):
         if self.max_size is not None:
             raise ValueError("`tune` does not keep to `max_size`")
         seed = 1 if self.seed is None else whole("seed", self.seed, 0)
+        self._begin(X, y)
         model, table = _sor.tune(*self._arguments(X, y), seed, whole("trials", trials, 1))
         self.trials_ = _data.like(X, table)
         return self._learned(model, X, y)
 
-    def sweep(self, X: Any, y: Any = None, *, test: tuple[Any, Any] | None = None) -> Any:
+    def sweep(self, X: Any, y: Any = None, *, test: Any = None) -> Any:
         """Return a row for each point of the grid that the lists in the settings span.
 
-        Each is also scored on `test`, a pair like `X` and `y`. The estimator stays as it was.
+        Each is also scored on `test`, a pair like `X` and `y` or a table. The estimator stays
+        as it was.
         """
-        data, task, grid = self._arguments(X, y)
+        blank = type(self)(**self.get_params())
+        blank._begin(X, y)
+        data, task, grid = blank._arguments(X, y)
+        pair = (test, y) if _data.is_table(test) else test
         if grid is None:
             raise ValueError("a sweep needs `layers`, with lists of the values to try")
-        return _data.like(X, _sor.sweep(data, task, grid, test and self._examples(*test)))
+        return _data.like(X, _sor.sweep(data, task, grid, blank._examples(*pair) if pair else None))
 
     def _scored(self, X: Any, y: Any) -> _sor.Data:
         return self._inputs(X) if y is None else self._examples(X, y)
@@ -267,14 +307,14 @@ class Estimator(Model):
         return self._fitted.session()
 
     def export(self, path: Path, prefix: str = "net") -> dict[str, int]:
-        """Write it as one C99 file. Return its flash, RAM and multiply-adds per step."""
+        """Write it as a C99 file. Return its flash, RAM and multiply-adds per step."""
         return dict(
             zip(("flash", "ram", "multiply_adds"), self._fitted.export(path, prefix), strict=True)
         )
 
 
 def load(path: Path) -> Any:
-    """Read a model's or a reservoir's file, whatever wrote it, as a fitted estimator of its task."""
+    """Read a model's or a reservoir's file, as a fitted estimator of its task."""
     model = _sor.Model(pathlib.Path(path).read_bytes())
     task = json.loads(model.describe()).get("task", {"name": None})
     kind = Model._by_task[task.pop("name")]

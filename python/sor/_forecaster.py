@@ -60,7 +60,7 @@ class Forecaster(Estimator, _Horizon):
         return {
             "horizon": whole("horizon", self.horizon, 1),
             "season": None if self.season is None else whole("season", self.season, 1),
-            "quantiles": [] if self.quantiles is None else sorted(set(map(float, self.quantiles))),
+            "quantiles": [] if self.quantiles is None else np.unique(self.quantiles).tolist(),
         }
 
     def _selection(self) -> dict[str, Any]:
@@ -82,7 +82,7 @@ class Forecaster(Estimator, _Horizon):
         return whole("steps", steps, 1), None if every is None else whole("every", every, 1)
 
     def forecast(self, X: Any, steps: int | None = None) -> Any:
-        """Continue each series of `X`, by default to the horizon, beyond which it feeds itself.
+        """Continue each series of `X` from its last value, by default to the horizon.
 
         A frame gives a frame of its kind with the columns of `sor forecast`, and a file a dict of
         them. An array gives a `Forecast`, and several give a list of those.

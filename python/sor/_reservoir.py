@@ -22,6 +22,7 @@ class Reservoir(Model):
         spec = self._spec()
         if spec is None:
             raise ValueError("a reservoir needs layers, such as [sor.Esn(units=100)]")
+        self._begin(X)
         return self._adopt(_sor.pretrain(self._inputs(X), spec))
 
     def transform(self, X: Any) -> Any:

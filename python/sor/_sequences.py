@@ -14,10 +14,11 @@ from ._targets import OfLabels, OfNumbers, Supervised
 
 
 class OfSequences(Supervised):
-    """Reads cases. A frame with a target for each of its rows has a case in each."""
+    """Reads cases. A frame has one in each row, unless its target or its `sequence` is named."""
 
     def _is_table(self, X: Any, y: Any) -> bool:
-        return _data.is_path(X) or _data.is_frame(X) and (y is None or _data.are_names(y, X))
+        is_long = y is None or self.sequence is not None or _data.are_names(y, X)
+        return _data.is_path(X) or _data.is_frame(X) and is_long
 
     def _arrays(self, X: Any, y: Any) -> tuple[list[Floats], list[Floats]]:
         inputs, values = _data.cases(X, "X"), _data.floats(y, "y")
@@ -31,7 +32,8 @@ class OfSequences(Supervised):
             np.broadcast_to(part, (*own.shape[:2], part.shape[2])) for part, own in parts
         ]
 
-    def _note_width(self, X: Any) -> None:
+    def _note_form(self, X: Any, y: Any) -> None:
+        self._gives_tables, X = self._is_table(X, y), self._aligned(X) if _data.is_frame(X) else X
         each = [] if self._gives_tables else X if isinstance(X, list | tuple) else np.asarray(X)[:1]
         shapes = {np.shape(case) for case in each}
         is_table = len(shapes) == 1 and len(shape := shapes.pop()) == 1
@@ -41,7 +43,7 @@ class OfSequences(Supervised):
     def _inputs(self, X: Any) -> _sor.Data:
         if self._answers_as_table(X):
             return self._table(X)
-        cases, steps = _data.cases(X, "X"), getattr(self, "_steps", None)
+        cases, steps = _data.cases(self._aligned(X), "X"), getattr(self, "_steps", None)
         # A table that is as wide as another is more likely transposed than of longer cases.
         if steps not in (None, cases[0].shape[1]) and not isinstance(X, list | tuple):
             raise ValueError(
@@ -65,7 +67,7 @@ class Classifier(OfSequences, OfLabels):
 
     def _learned(self, model: _sor.Model, X: Any, y: Any) -> Any:
         super()._learned(model, X, y)
-        self._note_width(X)
+        self._note_form(X, y)
         return self
 
 
@@ -76,5 +78,5 @@ class SequenceRegressor(OfSequences, OfNumbers):
 
     def _learned(self, model: _sor.Model, X: Any, y: Any) -> Any:
         super()._learned(model, X, y)
-        self._note_width(X)
+        self._note_form(X, y)
         return self

@@ -111,16 +111,19 @@ class AnomalyDetector(Alarming):
     _task = "anomaly"
 
     def _examples(self, X: Any, y: Any, groups: Any = None) -> _sor.Data:
+        y = y.name if _data.holds(X, getattr(y, "name", None), y) else y
         return self._table(X, y) if _data.is_table(X) and _data.are_names(y, X) else self._inputs(X)
 
     def _scored(self, X: Any, y: Any) -> _sor.Data:
         if y is None or _data.is_table(X) and _data.are_names(y, X):
-            return self._table(X, y) if _data.is_table(X) else self._inputs(X)
-        marks = (_data.floats(joined(y), "y") != 0).astype(float)
-        if _data.is_table(X):
+            return self._examples(X, y)
+        marks = _data.floats(joined(y), "y").reshape(-1)
+        if not np.isin(marks[~np.isnan(marks)], (0, 1)).all():
+            raise ValueError("y must be 1 for an anomaly, 0 for a normal step, and NaN if unknown")
+        if self._is_read_by_name(X):
             names = self._about["roles"]["targets"] or ["anomaly"]
             return self._table(X, names, [(names[0], marks)])
-        return _sor.Data.of_arrays(*_arrays(X, marks), ["0", "1"], True, None)
+        return _sor.Data.of_arrays(*_arrays(self._aligned(X), marks), ["0", "1"], True, None)
 
     def _adopt(self, model: _sor.Model) -> Any:
         super()._adopt(model)

@@ -20,7 +20,7 @@ class Supervised(Estimator):
         raise NotImplementedError
 
     def _is_table(self, X: Any, y: Any) -> bool:
-        return _data.is_table(X)
+        return self._is_read_by_name(X)
 
     def _require(self, y: Any) -> None:
         if y is None:
@@ -38,8 +38,13 @@ class Supervised(Estimator):
         if not self._is_table(X, y) or y is None or _data.are_names(y, X):
             return super()._scored(X, y)
         # The targets take the names that the model knows them by.
-        names, columns = self._about["roles"]["targets"], self._columns(y)
-        return self._table(X, added=list(zip(names, columns, strict=False)))
+        names = self._about["roles"]["targets"]
+        columns = self._columns(y[names] if set(names) <= set(getattr(y, "columns", ())) else y)
+        if len(columns) != len(names):
+            raise ValueError(
+                f"y has {len(columns)} columns, and the model has {len(names)} targets"
+            )
+        return self._table(X, added=list(zip(names, columns, strict=True)))
 
     def _columns(self, y: Any) -> list[Any]:
         """Return `y` as columns to add to a frame."""
@@ -50,13 +55,18 @@ class Supervised(Estimator):
             return self._table(X, y)
         columns = self._columns(y)
         names = self._names(y, len(columns))
+        # A column of the same name is the target itself, unless it holds other values.
+        for k, name in enumerate(names):
+            values = y[name] if _data.is_frame(y) and name in list(y.columns) else y
+            if name in list(getattr(X, "columns", ())) and not _data.holds(X, name, values):
+                names[k] = f"{name}_target"
         return self._table(X, names, list(zip(names, columns, strict=True)))
 
     def _answers_as_table(self, X: Any) -> bool:
         return (
             _data.is_path(X)
-            or _data.is_frame(X)
-            and self._fitted is not None
+            or self._fitted is not None
+            and self._is_read_by_name(X)
             and self._gives_tables
         )
 
@@ -88,7 +98,7 @@ class OfNumbers(Supervised):
         if self._is_table(X, y):
             return self._from_table(X, y)
         self._require(y)
-        inputs, targets = self._arrays(X, y)
+        inputs, targets = self._arrays(self._aligned(X), y)
         return _sor.Data.of_arrays(inputs, targets, None, False, _groups(groups, inputs))
 
     def _learned(self, model: _sor.Model, X: Any, y: Any) -> Any:
@@ -113,7 +123,9 @@ class OfNumbers(Supervised):
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return R², as a mean over the targets and past the washout."""
-        return 1 - float(self.evaluate(X, y)["nmse"] or 0)
+        figures = self.evaluate(X, y)
+        # A constant target has no R². As in scikit-learn, it scores 0 unless it is met exactly.
+        return float(figures["mse"] == 0) if figures["nmse"] is None else 1 - float(figures["nmse"])
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import RegressorTags
@@ -154,7 +166,7 @@ class OfLabels(Supervised):
             return self._from_table(X, y)
         self._require(y)
         classes, codes = _data.labels(self._flat(y))
-        inputs, targets = self._arrays(X, codes)
+        inputs, targets = self._arrays(self._aligned(X), codes)
         names = [_data.label_text(label) for label in classes]
         return _sor.Data.of_arrays(
             inputs, targets, names, classes.dtype.kind in "iuf", _groups(groups, inputs)
@@ -163,6 +175,8 @@ class OfLabels(Supervised):
     def _adopt(self, model: _sor.Model) -> Any:
         super()._adopt(model)
         names = self._about["classes"] or []
+        if set(names) == {"false", "true"}:
+            names = [False, True]
         self.classes_ = np.unique(
             [int(name) for name in names] if self._about["are_numbered"] else names
         )
@@ -172,6 +186,12 @@ class OfLabels(Supervised):
         super()._learned(model, X, y)
         if not self._gives_tables:
             self.classes_ = _data.labels(joined(y).reshape(-1))[0]
+            if len(self.classes_) != len(self._about["classes"]):
+                del self._model
+                raise ValueError(
+                    f"beside a frame, labels such as 'NA' mean no label, and '1' is '1.0'; "
+                    f"of {self.classes_.tolist()} that leaves {self._about['classes']}"
+                )
         return self
 
     def _places(self) -> NDArray[np.intp]:

@@ -49,7 +49,11 @@ impl Frame {
 
     fn with(self, name: &str, column: ArrayRef) -> Result<Self> {
         Error::check_size("targets", self.rows(), column.len())?;
-        let fields = self.0.fields().iter().cloned().chain([Field::new(
+        // It takes the place of any column of its name.
+        let kept = Vec::from_iter(
+            (0..self.0.fields().len()).filter(|&own| self.0.field(own).name() != name),
+        );
+        let fields = kept.iter().map(|&own| self.0.fields()[own].clone()).chain([Field::new(
             name,
             column.data_type().clone(),
             true,
@@ -60,8 +64,10 @@ impl Frame {
             first += batch.num_rows();
             RecordBatch::try_new(
                 schema.clone(),
-                [batch.columns(), &[column.slice(first - batch.num_rows(), batch.num_rows())]]
-                    .concat(),
+                kept.iter()
+                    .map(|&own| batch.column(own).clone())
+                    .chain([column.slice(first - batch.num_rows(), batch.num_rows())])
+                    .collect(),
             )
             .expect("columns of one length")
         };

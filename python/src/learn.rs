@@ -2,10 +2,10 @@
 
 use pyo3::prelude::*;
 use sor_search::{Benchmark, Budget, Choice, Grid, Shard, Space, choose_within, tune_defaults};
-use sor_series::Reading;
+use sor_series::{Reading, listed};
 use sor_store::{Content, Footprint, Stored};
 use sor_table::{Needs, Spelling};
-use sor_train::{Events, Problem, Result, Spec, Survey, Task};
+use sor_train::{Error, Events, Problem, Result, Spec, Survey, Task};
 
 use crate::data::Data;
 use crate::model::Model;
@@ -119,6 +119,14 @@ pub fn sweep(
         let needs =
             Needs { roles: dataset.roles(), reading: task.reading(), profile: dataset.profile() };
         let test = test.map(|own| own.for_needs(needs, &spelling)).transpose()?;
+        if test.as_ref().is_some_and(|own| {
+            own.head().is_some_and(|rows| rows.labels.is_none()) && own.has_target.contains(&false)
+        }) {
+            return Err(Error::Unable(format!(
+                "the test data lacks the target {}",
+                listed(&dataset.roles().targets)
+            )));
+        }
         let subject = Benchmark {
             name: "data".into(),
             problem: Problem::new(&dataset, task)?,

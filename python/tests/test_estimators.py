@@ -217,3 +217,33 @@ def test_bad_input_is_a_value_error_in_pythons_terms(call, words):
     with pytest.raises(ValueError, match=words) as raised:
         call(np.random.default_rng(0).random((100, 2)))
     assert "--" not in str(raised.value)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_columns_go_by_their_names_and_a_target_is_never_an_input():
+    draw = np.random.default_rng(0)
+    frame = pd.DataFrame(draw.normal(size=(600, 3)), columns=["a", "b", "t"])
+    model = sor.Regressor(SMALL).fit(frame, frame.t)
+    assert model.n_features_in_ == 2 and model.score(frame, frame.t) < 0.3
+    assert model.score(frame, np.full(600, 1000.0)) == 0
+    assert sor.Regressor(SMALL).fit(frame, frame.a.shift(1)).n_features_in_ == 3
+    assert sor.SequenceRegressor().fit(frame, frame.t).n_features_in_ == 2
+    assert sor.AnomalyDetector().fit(frame, frame.t).n_features_in_ == 2
+    model.fit([frame[:300], frame[300:]], [frame.a[:300], frame.a[300:]])
+    expected = model.predict(frame.to_numpy())
+    np.testing.assert_array_equal(model.predict([frame[["t", "b", "a"]]])[0], expected)
+    np.testing.assert_array_equal(model.predict(frame), expected)
+    with pytest.raises(ValueError, match="'NA'"):
+        sor.Detector(SMALL).fit(frame, np.resize(["EU", "NA", "AS"], 600))
+
+
+def test_an_index_tells_series_apart_and_a_long_frame_holds_cases():
+    one = sales()[:200].set_index("ds").rename_axis(None)[["y"]]
+    both = pd.concat({"a": one, "b": 50 * one})
+    assert list(sor.Forecaster(2).fit(both).forecast(both)["sequence"]) == ["a", "a", "b", "b"]
+    cases, labels = sor.datasets.clips(40, patterns=2)
+    long = pd.concat(pd.DataFrame({"id": k, "v": case[0]}) for k, case in enumerate(cases))
+    each = labels[long["id"]]
+    assert list(sor.Classifier(sequence="id").fit(long, each).predict(long)["pred_label"]) == list(
+        labels
+    )

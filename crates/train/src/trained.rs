@@ -139,8 +139,12 @@ impl Trained {
                 .filter(|(_, is_read)| !is_read)
                 .map(|(name, _)| name),
         );
+        let is_blind = !self.model.roles.known.is_empty()
+            && self.model.members.iter().all(|own| own.reservoir.transform.lookahead() == 0);
+        let blind = is_blind.then(|| "the model does not read the known inputs ahead, which takes `[history]` or `feedback` in its spec".into());
         naive
             .into_iter()
+            .chain(blind)
             .chain((!unused.is_empty()).then(|| {
                 format!("the model does not use the input(s) {}", sor_series::listed(unused))
             }))

@@ -131,8 +131,6 @@ impl Rules for Detecting {
             (problem.survey.sequences() >= 5 && sizes.length >= 4000)
                 .then(|| ("relative pools", 2, sizes.pools(true))),
         );
-        // Self-organization goes step by step, so it would be most of the time on very many rows.
-        all.extend((sizes.rows <= 400_000).then(|| ("sor", 3, stack(sizes.self_organized()))));
         all.iter_mut().for_each(|(.., fields)| sizes.finish(fields));
         Candidate::all(all)
     }

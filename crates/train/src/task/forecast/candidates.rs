@@ -76,16 +76,9 @@ fn on_levels(
     horizon: usize,
     targets: usize,
 ) -> Vec<(&'static str, usize, Fields)> {
-    let (alone, short) = (Sizes { inputs: 1, ..sizes }, (2 * horizon).max(24));
-    let long = (3 * horizon).max(336).min(sizes.length / 8).max(short);
+    let (short, small) = ((2 * horizon).max(24), (sizes.labelled / 20).clamp(20, 60));
     let readout = ReadoutSpec { rows: Some(MOST_ROWS), ..ReadoutSpec::default() };
-    let per_column = |layers| Fields { per_column: true, readout, ..stack(layers) };
-    let small = (sizes.labelled / 20).clamp(20, 100);
-    let beside_lags = on_input(LayerKind::Esn(alone.sparse(small, 0.7, 0.3)), 1);
-    let mut all = vec![
-        ("linear on levels", 1, per_column(vec![alone.delay(long)])),
-        ("lags and esn", 1, per_column(vec![alone.delay(long), beside_lags])),
-    ];
+    let mut all = Vec::new();
     // A column that is there for only a part of the time would hold back all that are read with it.
     let are_whole = problem.survey.coverage[0].iter().all(|&count| 2 * count >= sizes.rows);
     if !are_whole || sizes.inputs > MOST_JOINED || problem.encoding.check_size(false).is_err() {
@@ -105,8 +98,7 @@ fn on_levels(
         readout: ReadoutSpec { average: true, ..readout },
         ..stack(vec![on_input(LayerKind::Esn(esn), copies)])
     };
-    let slow =
-        EsnSpec { leak: 0.15, spectral_radius: 0.8, ..sizes.sparse(small.min(60), 1.5, 1.0) };
+    let slow = EsnSpec { leak: 0.15, spectral_radius: 0.8, ..sizes.sparse(small, 1.5, 1.0) };
     let fast = EsnSpec {
         leak: 0.8,
         spectral_radius: 1.1,

@@ -26,11 +26,12 @@ pub(crate) fn is_lawful(problem: &Problem, targets: &[usize]) -> bool {
     let (survey, Some(head)) = (&problem.survey, problem.dataset().head()) else { return false };
     let (known, seen) =
         (problem.dataset().roles().among_inputs(&problem.dataset().roles().known), &survey.inputs);
+    // Of a field, a few points and their longer past show more than many points do.
     let mut columns = Vec::from_iter(
         targets
             .iter()
             .copied()
-            .take(6)
+            .take(if targets.len() >= FIELD { 3 } else { 6 })
             .chain((0..seen.len()).filter(|input| !targets.contains(input)).take(3)),
     );
     columns.retain(|&input| seen[input].deviation > 0.0);
