@@ -90,7 +90,7 @@ def sensors(suites: Path, name: str, kind: Any, sequence: str) -> Job:
 def classes(public: Path) -> Job:
     from aeon.classification.convolution_based import (
         MiniRocketClassifier,
-        MultiRocketHydraClassifier,
+        MultiRocketClassifier,
     )
     from aeon.datasets import load_from_ts_file
 
@@ -113,7 +113,7 @@ def classes(public: Path) -> Job:
     programs: Programs = {"sor": partial(run, sor.Classifier, sets)}
     for name, kind in (
         ("MiniRocket", MiniRocketClassifier),
-        ("MultiRocket-Hydra", MultiRocketHydraClassifier),
+        ("MultiRocket", MultiRocketClassifier),
     ):
         make = partial(kind, n_jobs=CORES, random_state=1)
         run(make, even[2:4])

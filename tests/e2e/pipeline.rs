@@ -110,3 +110,22 @@ fn without_a_terminal_quiet_commands_say_nothing() {
     let output = sandbox.attempt("sor -q pretrain train.parquet --spec esn.toml -o r.parquet; sor predict model.parquet test.parquet -o p.parquet");
     assert_eq!((output.status.code(), output.stdout, output.stderr), (Some(0), vec![], vec![]));
 }
+
+#[test]
+fn threads_that_take_several_windows_at_once_give_the_same_bytes() {
+    let sandbox = Sandbox::new();
+    let layers =
+        "[[layer]]\nkind = 'esn'\nunits = 20\nleak = 0.1\n[[layer]]\nkind = 'pool'\nspans = 1";
+    sandbox.write("spec.toml", layers);
+    sandbox.run(
+        "sor generate patterns --steps 296700 -o long.parquet
+         sor generate clips --sequences 4000 -o clips.parquet
+         for n in 1 40; do mkdir $n; s=\"sor --threads $n\"
+           $s train long.parquet --spec spec.toml -o $n/values.parquet
+           $s predict $n/values.parquet long.parquet -o $n/outputs.parquet
+           $s train clips.parquet --task detect --spec spec.toml -o $n/labels.parquet
+           $s predict $n/labels.parquet clips.parquet -o $n/events.parquet
+         done
+         diff -r 1 40",
+    );
+}

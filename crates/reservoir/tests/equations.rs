@@ -154,7 +154,7 @@ fn run<T: Real>(
     for (u, steps) in u.mapv(T::of).axis_chunks_iter(Axis(0), window).zip(steps.chunks(window)) {
         runner.run(
             u,
-            steps,
+            (steps, &[]),
             &mut [|wave: &[Block<T>]| blocks.extend(wave.iter().map(Block::to_array))],
         );
     }
@@ -350,7 +350,11 @@ fn each_copy_of_a_bank_shows_its_own_states_in_order() {
             .iter_mut()
             .map(|own| |blocks: &[Block<f64>]| own.extend(blocks.iter().flat_map(Block::to_array)));
         let groups = network.parts(1).iter().map(|&part| vec![part]).collect();
-        Runner::new(&network, groups).run(u.view(), &steps, &mut visitors.collect::<Vec<_>>());
+        Runner::new(&network, groups).run(
+            u.view(),
+            (&steps, &[]),
+            &mut visitors.collect::<Vec<_>>(),
+        );
         for (part, states) in stack.layers[0].parts.iter().zip(shown) {
             let found = Array2::from_shape_vec((steps.len(), part.body.width()), states).unwrap();
             assert_close(&found, &reference_part(part, &u, &steps), 1e-12, "a copy");
@@ -493,7 +497,7 @@ fn blocks_give_the_products_and_linear_maps_of_the_wanted_rows() {
         };
         Runner::new(&network, vec![network.parts(1).to_vec()]).run(
             u.mapv(T::of).view(),
-            steps,
+            (steps, &[]),
             &mut [visit],
         );
         [Array2::from_shape_fn((103, 103), |(i, j)| sums.sums[[i.max(j), i.min(j)]]), mapped]
@@ -539,7 +543,7 @@ fn pooling_gives_each_sequences_statistics() {
         let mut sequences: Vec<Piece> = Vec::new();
         Runner::new(&network, vec![network.parts(1).to_vec()]).run(
             u.view(),
-            &steps,
+            (&steps, &[]),
             &mut [|blocks: &[Block<f64>]| {
                 for piece in blocks.iter().flat_map(|block| block.pool(&[levels; 3])) {
                     match sequences.last_mut().filter(|_| steps[piece.first_row] > 0) {

@@ -145,10 +145,8 @@ fn states<T: Real>(
         Running::<T>::new(reservoir, None, context, |network| vec![nodes_of(network, layers)]);
     let rows = shortened(running.window_rows(), reservoir.state_names().len() * size_of::<T>());
     let columns = |window: &Window| {
-        let taught = teach(window).map(|targets| Window {
-            chunk: Chunk { targets: targets.into(), ..window.chunk.clone() },
-            ..*window
-        });
+        let taught = teach(window)
+            .map(|targets| window.with(Chunk { targets: targets.into(), ..window.chunk.clone() }));
         let window = taught.as_ref().unwrap_or(window);
         // Every channel's run cuts the window into the same blocks.
         let mut blocks: BTreeMap<usize, (Range<usize>, Vec<_>)> = BTreeMap::new();

@@ -106,6 +106,16 @@ impl<T: Real> Running<T> {
         }
     }
 
+    /// How many windows it should be given at once. Channels take turns, noise is drawn and history
+    /// is followed window by window, so for those it is one.
+    pub fn windows_at_once(&mut self) -> usize {
+        let is_plain = self.channels.len() == 1
+            && self.noise == 0.0
+            && self.fed.is_none()
+            && self.reservoir.transform.history.is_none();
+        if is_plain { self.runner().windows_at_once() } else { 1 }
+    }
+
     /// Runs `window`, one channel after the other and with its targets as any feedback.
     /// `wanted` gives the rows of a channel, in order,
     /// whose [`Frame`] is needed. `visit` gets one of `groups`, which stand for the groups of nodes,
@@ -152,7 +162,7 @@ impl<T: Real> Running<T> {
             runner.trade(state);
             runner.run(
                 drive.view(),
-                &inputs.steps[..window.rows],
+                (&inputs.steps[..window.rows], &window.cuts),
                 &mut visitors.collect::<Vec<_>>(),
             );
             runner.trade(state);

@@ -6,6 +6,8 @@ use crate::{Context, Result};
 
 /// What a caller may hold for the rows of one window.
 const HELD_BYTES: usize = 24 << 20;
+/// A window with fewer rows would leave most lanes idle, and a model runs it row by row.
+pub(crate) const LEAST_BATCH: usize = 256;
 const LEAST_WINDOW: usize = 128;
 /// Sequences of equal length fill whole blocks, of any vector width, if there is a multiple of this.
 const WHOLE_BLOCKS: usize = 32;
@@ -17,9 +19,20 @@ pub(crate) struct Window {
     pub rows: usize,
     /// The dataset's rows before this window.
     pub first_row: usize,
+    /// If it is several windows [at once](Windows::at_once): the first row of each but the first.
+    pub cuts: Vec<usize>,
 }
 
 impl Window {
+    pub fn whole(chunk: Chunk) -> Self {
+        Self { rows: chunk.rows(), chunk, first_row: 0, cuts: Vec::new() }
+    }
+
+    /// The same rows, with what `chunk` holds for them.
+    pub fn with(&self, chunk: Chunk) -> Self {
+        Self { chunk, cuts: self.cuts.clone(), ..*self }
+    }
+
     /// Its own rows, but for those that only stand in for absent ones.
     pub fn recorded_rows(&self) -> Vec<usize> {
         let mut rows: Vec<usize> = (0..self.rows).collect();
@@ -31,19 +44,16 @@ impl Window {
 
     /// The same rows, in sequences of at most `length` steps.
     pub fn restarted(&self, length: usize) -> Self {
-        Self {
-            chunk: Chunk {
-                step: self.chunk.step.mapv(|step| step % length).into(),
-                ..self.chunk.clone()
-            },
-            ..*self
-        }
+        self.with(Chunk {
+            step: self.chunk.step.mapv(|step| step % length).into(),
+            ..self.chunk.clone()
+        })
     }
 
     /// The rows of `own`, with `lookahead` of those after them.
     pub fn part(&self, own: std::ops::Range<usize>, lookahead: usize) -> Self {
         let chunk = self.chunk.slice(own.start..self.chunk.rows().min(own.end + lookahead));
-        Self { chunk, rows: own.len(), first_row: self.first_row + own.start }
+        Self { rows: own.len(), first_row: self.first_row + own.start, ..Self::whole(chunk) }
     }
 }
 
@@ -58,6 +68,7 @@ pub(crate) struct Windows<'a> {
     pending: Vec<Chunk>,
     size: usize,
     sequences: usize,
+    at_once: usize,
     lookahead: usize,
     first_row: usize,
     /// The row before which the pass ends.
@@ -72,6 +83,7 @@ impl<'a> Windows<'a> {
             pending: Vec::new(),
             size,
             sequences,
+            at_once: 1,
             lookahead,
             first_row: 0,
             end: usize::MAX,
@@ -81,6 +93,12 @@ impl<'a> Windows<'a> {
     /// Shortens the windows for a caller that holds `bytes` for each of their sequences.
     pub fn holding_per_sequence(self, bytes: usize) -> Self {
         Self { sequences: (HELD_BYTES / 3 / bytes).max(1).next_multiple_of(WHOLE_BLOCKS), ..self }
+    }
+
+    /// Gives `count` windows as one, for more threads than one has work for. Each is cut as it would be alone,
+    /// and one that may be too short to be run as a batch stays alone.
+    pub fn at_once(self, count: usize) -> Self {
+        Self { at_once: if self.size / 2 >= LEAST_BATCH { count } else { 1 }, ..self }
     }
 
     /// Ends the pass before the row `end`.
@@ -93,7 +111,7 @@ impl<'a> Windows<'a> {
             return Ok(None);
         }
         let mut held: usize = self.pending.iter().map(Chunk::rows).sum();
-        while held <= self.size + self.lookahead
+        while held <= self.at_once * self.size + self.lookahead
             && let Some(chunk) = self.chunks.next().transpose()?
         {
             held += chunk.rows();
@@ -103,11 +121,15 @@ impl<'a> Windows<'a> {
             return Ok(None);
         }
         let all = Chunk::concat(&std::mem::take(&mut self.pending));
-        let rows = self.cut(all.steps()).min(self.end - self.first_row);
+        let (mut rows, mut cuts, last) = (0, Vec::new(), held.min(self.end - self.first_row));
+        while rows == 0 || cuts.len() + 1 < self.at_once && rows + self.size / 2 <= last {
+            cuts.extend((rows > 0).then_some(rows));
+            rows = last.min(rows + self.cut(&all.steps()[rows..]));
+        }
         self.pending.extend((rows < held).then(|| all.slice(rows..held)));
         let chunk = all.slice(0..held.min(rows + self.lookahead));
         self.first_row += rows;
-        Ok(Some(Window { chunk, rows, first_row: self.first_row - rows }))
+        Ok(Some(Window { chunk, rows, first_row: self.first_row - rows, cuts }))
     }
 
     /// How many of the rows at hand make the next window. It ends between sequences if it can, so

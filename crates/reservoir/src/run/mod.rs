@@ -10,7 +10,7 @@ mod seams;
 mod tile;
 mod wave;
 
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use ndarray::ArrayView2;
 use rayon::prelude::*;
@@ -40,7 +40,7 @@ impl<N: Deref<Target = Network<T>>, T: Real> Runner<N, T> {
     /// run, and their outputs are then dropped, so a deep stack needs little more than a layer.
     pub fn new(network: N, groups: Vec<Vec<NodeId>>) -> Self {
         let (plan, state) = (Plan::new(&network, groups), network.state());
-        let carries = state.histories.iter().cloned().map(seams::Carry::new).collect();
+        let carries = state.histories.iter().map(|_| seams::Carry::new()).collect();
         Self { network, plan, state, carries, spares: Spares::new() }
     }
 
@@ -49,18 +49,22 @@ impl<N: Deref<Target = Network<T>>, T: Real> Runner<N, T> {
         self.plan.window_rows
     }
 
+    /// How many such windows have a block for each thread.
+    pub fn windows_at_once(&self) -> usize {
+        let blocks =
+            self.plan.window_rows / (self.network.isa.lanes::<T>() * self.plan.lengths.usual);
+        rayon::current_num_threads().min(self.plan.widest_wave).div_ceil(blocks)
+    }
+
     /// Trades the run's state for `other`, so that one runner and its memory serve many series. From
     /// the state that it gives up, [`Network::step`] can go on.
     pub fn trade(&mut self, other: &mut State<T>) {
         std::mem::swap(&mut self.state, other);
-        self.carries
-            .iter_mut()
-            .zip(&self.state.histories)
-            .for_each(|(carry, own)| carry.resume(own));
     }
 
-    /// Runs the next window: `inputs` has a row per step, and `steps` gives each row's place in
-    /// its sequence. Each group's visitor gets its blocks, some at a time and in row order.
+    /// Runs the next windows: `inputs` has a row per step, `steps` gives each row's place in its
+    /// sequence, and `cuts` the first row of each window after the first. The results are those of
+    /// one window at a time. Each group's visitor gets its blocks, some at a time and in row order.
     /// Different visitors may run at the same time.
     ///
     /// # Panics
@@ -68,7 +72,7 @@ impl<N: Deref<Target = Network<T>>, T: Real> Runner<N, T> {
     pub fn run(
         &mut self,
         inputs: ArrayView2<T>,
-        steps: &[usize],
+        (steps, cuts): (&[usize], &[usize]),
         visitors: &mut [impl FnMut(&[Block<T>]) + Send],
     ) {
         assert_eq!(inputs.dim(), (steps.len(), self.network.nodes[0].width));
@@ -80,9 +84,14 @@ impl<N: Deref<Target = Network<T>>, T: Real> Runner<N, T> {
         let mut visitors: Vec<_> = visitors.iter_mut().map(|each| each as Visitor<T>).collect();
         let (network, plan, spares) = (&*self.network, &self.plan, &self.spares);
         let lanes = network.isa.lanes::<T>();
-        let segments = layout::segments(steps, lanes, plan.lengths);
-        for wave in segments.chunks(lanes * rayon::current_num_threads().min(plan.widest_wave)) {
-            let layouts = wave.par_chunks(lanes).map(|s| Layout::new(s, steps, lanes)).collect();
+        let mut blocks: Vec<Vec<_>> = Vec::new();
+        for (&first, &end) in [0].iter().chain(cuts).zip(cuts.iter().chain([&steps.len()])) {
+            let segments = layout::segments(&steps[first..end], lanes, plan.lengths);
+            let placed = |own: &Range<usize>| first + own.start..first + own.end;
+            blocks.extend(segments.chunks(lanes).map(|own| own.iter().map(placed).collect()));
+        }
+        for wave in blocks.chunks(rayon::current_num_threads().min(plan.widest_wave)) {
+            let layouts = wave.par_iter().map(|own| Layout::new(own, steps, lanes)).collect();
             let wave = Wave { network, plan, spares, inputs, layouts };
             wave.run(&mut self.state.histories, &mut self.carries, &mut visitors);
         }

@@ -25,20 +25,14 @@ pub(super) struct Carry<T> {
     /// The last states as run from zero. A block starts from these even where the true ones are
     /// known, so that results do not depend on how many blocks run at once.
     provisional: Vec<T>,
+    /// The true last states. A run that starts from others is of another series.
+    ended: Vec<T>,
     unforgetting: bool,
 }
 
 impl<T> Carry<T> {
-    pub fn new(history: Vec<T>) -> Self {
-        Self { provisional: history, unforgetting: false }
-    }
-
-    /// Goes on from `history`. Whether the reservoir forgets is its own trait, and stays known.
-    pub fn resume(&mut self, history: &[T])
-    where
-        T: Copy,
-    {
-        self.provisional.copy_from_slice(history);
+    pub fn new() -> Self {
+        Self { provisional: Vec::new(), ended: Vec::new(), unforgetting: false }
     }
 }
 
@@ -58,6 +52,9 @@ pub(super) fn run<T: Real>(
     carry: &mut Carry<T>,
 ) {
     let isa = network.isa;
+    if carry.ended != *history {
+        carry.provisional.clone_from(history);
+    }
     let skips = |job: &BlockRun<T>, carry: &Carry<T>| carry.unforgetting && job.layout.has_seams();
     jobs.par_iter_mut()
         .filter(|job| !skips(job, carry))
@@ -85,6 +82,7 @@ pub(super) fn run<T: Real>(
         }
         *history = job.out.last_tail(job.layout);
     }
+    carry.ended.clone_from(history);
 }
 
 #[inline(always)]

@@ -34,7 +34,8 @@ impl Model {
         let mut session = Session::new(self, context)?;
         // A forecast's row becomes a row for each step, with its outcome and its bounds.
         let held = self.encoding.columns() * if self.encoding.lookahead() > 0 { 6 } else { 1 };
-        let windows = Windows::new(dataset, session.window_rows(held), self.encoding.lookahead());
+        let windows = Windows::new(dataset, session.window_rows(held), self.encoding.lookahead())
+            .at_once(session.windows_at_once());
         let answer = |window: &Window| {
             let rows = window.recorded_rows();
             let answers = session.advance(window, &rows);
@@ -44,7 +45,16 @@ impl Model {
             Predictions::of(self, dataset, rows, answers)?.map_or(Ok(()), &mut visit)
         };
         windows.run_then(context, answer, |window, (rows, answers)| {
-            show((&window.chunk, &rows), answers)
+            if window.cuts.is_empty() {
+                return show((&window.chunk, &rows), answers);
+            }
+            // Where one stretch ends decides how a file's rows are grouped.
+            let part = |slot: &usize| window.cuts.partition_point(|cut| *cut <= rows[*slot]);
+            Vec::from_iter(0..rows.len()).chunk_by(|a, b| part(a) == part(b)).try_for_each(
+                |slots| {
+                    show((&window.chunk, &rows[slots[0]..][..slots.len()]), answers.pick(slots))
+                },
+            )
         })?;
         if let Some(answers) = session.track.watch.as_mut().map(|watch| watch.finish(self))
             && let Some(late) = answers.late.clone()

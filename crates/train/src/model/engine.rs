@@ -15,6 +15,7 @@ use crate::windows::Window;
 /// The methods of a [`Running`] that a session needs.
 pub(super) trait Engine: Send + Sync {
     fn window_rows(&mut self) -> usize;
+    fn windows_at_once(&mut self) -> usize;
     /// Runs `window`, and gives the `columns` outputs of each of `rows`.
     fn run(
         &mut self,
@@ -43,6 +44,10 @@ pub(super) fn compile(member: &Member, encoding: &Encoding, context: &Context) -
 impl<T: Real> Engine for Running<T> {
     fn window_rows(&mut self) -> usize {
         self.window_rows()
+    }
+
+    fn windows_at_once(&mut self) -> usize {
+        self.windows_at_once()
     }
 
     fn run(

@@ -136,11 +136,7 @@ impl Live {
                     };
                     waiting.push(rows.clone());
                     if held > 0 {
-                        let window = Window {
-                            chunk: Chunk::concat(waiting).slice(0..held + 1),
-                            rows: held,
-                            first_row: 0,
-                        };
+                        let window = Window::whole(Chunk::concat(waiting)).part(0..held, 1);
                         answers.extend(judge.see(&window, dataset)?);
                         *waiting = vec![rows];
                     }
@@ -163,9 +159,7 @@ impl Live {
         match &mut self.0 {
             Mode::Sequences(judge, _, waiting) if !waiting.is_empty() => {
                 let chunk = Chunk::concat(&std::mem::take(waiting));
-                judge
-                    .see(&Window { rows: chunk.rows(), chunk, first_row: 0 }, dataset)
-                    .map(Vec::from_iter)
+                judge.see(&Window::whole(chunk), dataset).map(Vec::from_iter)
             }
             Mode::Sequences(..) => Ok(Vec::new()),
             Mode::Steps(fleet) => {
@@ -227,7 +221,7 @@ impl Fleet {
             time: None,
             heard: 0,
         });
-        let window = Window { rows: chunk.rows(), chunk, first_row: 0 };
+        let window = Window::whole(chunk);
         let rows = window.recorded_rows();
         std::mem::swap(&mut self.session.track, &mut own.track);
         let answers = self.session.advance(&window, &rows);

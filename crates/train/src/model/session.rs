@@ -15,11 +15,8 @@ use crate::gauge::{self, Gauge, Gauged};
 use crate::ring::each_count;
 use crate::task::{Head, Verdict};
 use crate::transform::Inputs;
-use crate::windows::{Window, shortened};
+use crate::windows::{LEAST_BATCH, Window, shortened};
 use crate::{Context, Error, Result};
-
-/// A window with fewer rows would leave most lanes idle, and is run row by row.
-const LEAST_BATCH: usize = 256;
 
 /// A model and its state, for one series as it arrives. Its memory stays constant.
 #[derive(Clone)]
@@ -319,6 +316,11 @@ impl Session {
             .chain(self.track.watch.as_mut().map(Watch::window_rows))
             .min();
         shortened(rows.expect("a model has members"), values * size_of::<f64>())
+    }
+
+    pub(super) fn windows_at_once(&mut self) -> usize {
+        let each = self.track.engines.iter_mut().map(|engine| engine.windows_at_once());
+        each.min().filter(|_| self.online.is_none() && self.track.watch.is_none()).unwrap_or(1)
     }
 
     /// Takes all of `window`, and answers `rows` of it, which come in order.

@@ -86,7 +86,7 @@ impl<T: Real> Signal<T> {
                         .and_then(|()| spool.push(states.as_slice().expect("row-major")));
                 }
             };
-            runner.run(inputs, &self.steps(rows), &mut [write]);
+            runner.run(inputs, (&self.steps(rows), &[]), &mut [write]);
             written?;
         }
         Ok(Self { spool, starts: self.starts.clone() })

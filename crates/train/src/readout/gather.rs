@@ -331,9 +331,9 @@ pub(super) fn gather<T: Real>(
         job.washout..if let Fitted::Starts(steps) = job.fitted { steps } else { usize::MAX };
     running.noise = job.reservoir.spec.noise;
     job.context.begin("fitting", Some(survey.rows()));
-    Windows::new(survey.dataset, running.window_rows(), encoding.lookahead()).run(
-        job.context,
-        |window| {
+    Windows::new(survey.dataset, running.window_rows(), encoding.lookahead())
+        .at_once(running.windows_at_once())
+        .run(job.context, |window| {
             let restarted = if let Fitted::Restarts(steps) = job.fitted {
                 Some(window.restarted(steps))
             } else {
@@ -370,8 +370,7 @@ pub(super) fn gather<T: Real>(
                 },
             );
             Ok(())
-        },
-    )?;
+        })?;
     drop(running);
 
     let finish = |(growing, share): (Growing, &Share)| match growing {

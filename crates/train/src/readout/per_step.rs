@@ -191,6 +191,7 @@ fn held_out<T: Real>(
     let context = if count < held.rows.len() { &job.context.silent() } else { job.context };
     context.begin("validating", Some(problem.survey.rows()));
     Windows::new(problem.dataset(), running.window_rows(), encoding.lookahead())
+        .at_once(running.windows_at_once())
         .until(held.rows[count - 1] + 1)
         .run(context, |window| {
             let [first, end] = [0, window.rows].map(|row| {

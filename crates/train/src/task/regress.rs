@@ -95,8 +95,8 @@ impl Rules for Regress {
             ("faint esn", 1, stack(vec![sizes.faint()])),
             ("esn", 1, stack(vec![sizes.delay(10), sizes.bank()])),
             ("slow esn", 1, sizes.slow()),
-            ("sor", 1, stack(sizes.self_organized())),
         ];
+        all.extend(sizes.self_organized().map(|layers| ("sor", 1, stack(layers))));
         let (survey, outputs) = (&problem.survey, problem.encoding.targets());
         // Only many sequences can show what a sequence's age means.
         all.extend(

@@ -87,7 +87,8 @@ impl Sizes {
         on_input(LayerKind::Esn(esn), 1)
     }
 
-    pub fn self_organized(self) -> Vec<LayerSpec> {
+    /// Self-organization goes step by step, so on very many rows it would be most of the time.
+    pub fn self_organized(self) -> Option<Vec<LayerSpec>> {
         let epochs = (200_000 / self.rows).clamp(1, 20);
         let layer = |sharpness: f64, beta, leak, repeat| {
             LayerSpec::wired(
@@ -103,7 +104,9 @@ impl Sizes {
                 Wiring { repeat, ..Wiring::default() },
             )
         };
-        vec![layer(4.0, 0.3, 0.7, 1), layer(2.0, 0.4, 0.5, (self.labelled / 2000).clamp(1, 5))]
+        let depth = (self.labelled / 2000).clamp(1, 5);
+        (self.rows <= 4 * ENOUGH_ROWS)
+            .then(|| vec![layer(4.0, 0.3, 0.7, 1), layer(2.0, 0.4, 0.5, depth)])
     }
 
     /// Barely driven and near the edge of stability: a long memory of mild nonlinearities.

@@ -91,11 +91,7 @@ impl<'a> Fit<'a> {
     pub fn ridges(&self, given: Option<f64>, decades: &[f64]) -> Vec<f64> {
         let (rows, mut ridges) = (self.rows.count().max(1) as f64, Vec::new());
         for ((features, variance), decade) in self.rows.sample.groups.iter().zip(decades) {
-            // Sums in `f32` hold no more than this, and their rounding adds up over the features.
-            let ridge = given.map_or(10f64.powf(*decade) * rows * variance, |given| {
-                given.max(1e-6 * rows * variance * (features.len() as f64 / 250.0).max(1.0))
-            });
-            ridges.resize(features.end, ridge);
+            ridges.resize(features.end, given.unwrap_or(10f64.powf(*decade) * rows * variance));
         }
         // Even the bias has a little, or a few rows would pass their drift on as a law.
         ridges.push(10.0);

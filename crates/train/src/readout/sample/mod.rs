@@ -142,6 +142,18 @@ impl Sample {
 
     /// Fits with `ridge`, or with the best one for each group. `None` if the rows are not finite.
     pub fn solve(&self, ridge: Option<f64>, folds: &[Fold], loss: Loss) -> Option<Solution> {
+        let Some(given) = ridge else { return self.fit(None, folds, loss) };
+        // Sums in `f32` hold no more than this. Their rounding adds up over the features, and the more so if those are alike.
+        let rounding = |(features, variance): &(Range<usize>, f64)| {
+            1e-6 * self.rows() as f64 * variance * (features.len() as f64 / 250.0).max(1.0)
+        };
+        let least = self.groups.iter().map(rounding).fold(0.0, f64::max);
+        [1.0, 10.0, 100.0]
+            .iter()
+            .find_map(|times| self.fit(Some(given.max(times * least)), folds, loss))
+    }
+
+    fn fit(&self, ridge: Option<f64>, folds: &[Fold], loss: Loss) -> Option<Solution> {
         let all = 0..self.buckets.len();
         let fitted = |fold: &Fold| {
             all.clone().filter(|b| !fold.left_out.contains(b) || fold.edge == Some(*b)).collect()

@@ -105,11 +105,9 @@ fn on_levels(
         ..sizes.sparse((sizes.labelled / 10).clamp(20, 500), 0.3, 0.6)
     };
     all.extend([("slow esn", 1, averaged(slow)), ("esn", 1, averaged(fast))]);
-    // Self-organization goes step by step, so it would be most of the time on very many rows.
-    if sizes.rows <= 4 * MOST_ROWS {
-        let layers =
-            [sizes.self_organized(), vec![sizes.delay(short.min(48 / sizes.inputs).max(1))]];
-        all.push(("sor", 1, Fields { readout, ..stack(layers.concat()) }));
+    if let Some(mut layers) = sizes.self_organized() {
+        layers.push(sizes.delay(short.min(48 / sizes.inputs).max(1)));
+        all.push(("sor", 1, Fields { readout, ..stack(layers) }));
     }
     all
 }
