@@ -513,6 +513,27 @@ fn blocks_give_the_products_and_linear_maps_of_the_wanted_rows() {
 }
 
 #[test]
+fn wide_products_are_summed_in_strips_and_merged() {
+    let (rows, features) = (400, Products::WIDE + 7);
+    let mut all = uniform(rows, features + 3, "rows");
+    all.column_mut(features).fill(1.0);
+    let (matrix, expected) =
+        (faer::Mat::from_fn(rows, features + 3, |i, j| all[[i, j]]), all.t().dot(&all));
+    for isa in Isa::available() {
+        let [mut sums, rest] = [0..390, 390..rows].map(|own| {
+            let mut sums = Products::new(features, 2);
+            let (x, y) = (matrix.subcols(0, features), matrix.subcols(features + 1, 2));
+            sums.add_rows(x, y, &Vec::from_iter(own), isa);
+            sums
+        });
+        sums.merge(&rest);
+        for (at, sum) in sums.sums.indexed_iter().filter(|((i, j), _)| j <= i) {
+            assert!((sum - expected[at]).abs() < 1e-10, "{} at {at:?}", isa.name());
+        }
+    }
+}
+
+#[test]
 fn pooling_gives_each_sequences_statistics() {
     let lengths = [1, 40, 9000, 17, 300];
     let (stack, steps) = (alone(1, Body::Esn(esn(3, 1, 1.0, 0.5, 1.0))), steps(&lengths));

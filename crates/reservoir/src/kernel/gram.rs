@@ -10,6 +10,8 @@ pub(crate) const ROWS: usize = 384;
 /// Columns that stay in the second-level cache while the others stream past them. Every tile size
 /// divides it.
 const RESIDENT: usize = 150;
+/// The rows of wide sums that one thread takes. Every tile size divides it too.
+pub(crate) const STRIP: usize = 75;
 
 /// Where a panel has its values: by group of as many columns as a tile has, then by vector of rows,
 /// then by column. A tile so reads two runs of memory, and the next tile goes on with one of them.
@@ -62,33 +64,39 @@ impl Packing {
     }
 }
 
-/// Adds column i · column j to `sums[i * width + j]`, for each j ≤ i that `sums` has room for. The
-/// panel's `rows` are followed by zeros up to a whole vector.
+/// Adds column i · column j to `sums[(i − top) * width + j]`, for each j ≤ i that `sums` has room for.
+/// `top` is a multiple of [`STRIP`]. The panel's `rows` are followed by zeros up to a whole vector.
 #[inline(always)]
-pub(crate) fn add<S: Simd>(s: S, panel: &[f64], rows: usize, sums: &mut [f64], width: usize) {
+pub(crate) fn add<S: Simd>(
+    s: S,
+    (panel, rows): (&[f64], usize),
+    top: usize,
+    sums: &mut [f64],
+    width: usize,
+) {
     match Packing::of(s).tile {
-        5 => tiled::<S, 5>(s, panel, rows, sums, width),
-        _ => tiled::<S, 3>(s, panel, rows, sums, width),
+        5 => tiled::<S, 5>(s, (panel, rows), top, sums, width),
+        _ => tiled::<S, 3>(s, (panel, rows), top, sums, width),
     }
 }
 
 #[inline(always)]
 fn tiled<S: Simd, const TILE: usize>(
     s: S,
-    panel: &[f64],
-    rows: usize,
+    (panel, rows): (&[f64], usize),
+    top: usize,
     sums: &mut [f64],
     width: usize,
 ) {
-    let height = sums.len() / width;
+    let height = top + sums.len() / width;
     let group = |first: usize| {
         let values =
             &panel[Packing::of(s).column(first)..][..TILE * rows.next_multiple_of(S::F64_LANES)];
         vectors(s, values).as_chunks::<TILE>().0
     };
     for resident in (0..width).step_by(RESIDENT) {
-        for i in (resident..height).step_by(TILE) {
-            let sums = &mut sums[i * width..height.min(i + TILE) * width];
+        for i in (resident.max(top)..height).step_by(TILE) {
+            let sums = &mut sums[(i - top) * width..(height.min(i + TILE) - top) * width];
             for j in (resident..width.min(resident + RESIDENT).min(i + 1)).step_by(TILE) {
                 // With few columns, whole tiles at the edges would be a good part of the work.
                 let tile = match height - i {

@@ -2,8 +2,9 @@
 
 use ndarray::Array2;
 use pulp::Simd;
+use rayon::prelude::*;
 
-use super::Tile;
+use super::{Products, Tile};
 use crate::buffer::Buffer;
 use crate::kernel::gram::{self, Packing};
 use crate::kernel::linear::{MOST_LANES, widened};
@@ -136,7 +137,13 @@ impl Panel {
                 let values = &mut self.values[packing.row(row)..];
                 packing.columns().take(self.width).for_each(|place| values[place] = 0.0);
             }
-            gram::add(s, &self.values, rows, sums, width)
         });
+        let height = if width > Products::WIDE { gram::STRIP } else { self.width };
+        // The longest strips come first, so that the threads end together.
+        let strips = sums.chunks_mut(height * width).enumerate().rev();
+        let add = |(strip, sums): (usize, &mut [f64])| {
+            dispatch!(self.isa, |s| gram::add(s, (&self.values, rows), strip * height, sums, width))
+        };
+        if strips.len() > 1 { strips.par_bridge().for_each(add) } else { strips.for_each(add) }
     }
 }

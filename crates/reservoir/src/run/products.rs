@@ -1,7 +1,7 @@
 //! The sums of products from which a linear map is fitted.
 
 use faer::MatRef;
-use ndarray::{Array2, aview1};
+use ndarray::{Array2, aview1, s};
 
 use super::{Block, Panel};
 use crate::{Isa, Real};
@@ -16,6 +16,9 @@ pub struct Products {
 }
 
 impl Products {
+    /// From so many features on, all threads work on one set of sums, where a set for each would cost more.
+    pub const WIDE: usize = 1024;
+
     /// Of no rows.
     pub fn new(features: usize, targets: usize) -> Self {
         let sums = Array2::zeros((features + 1 + targets, features + 1));
@@ -55,7 +58,12 @@ impl Products {
 
     /// Adds the rows of `other`.
     pub fn merge(&mut self, other: &Self) {
-        self.sums += &other.sums;
+        for (i, (mut own, other)) in
+            self.sums.rows_mut().into_iter().zip(other.sums.rows()).enumerate()
+        {
+            let lower = s![..other.len().min(i + 1)];
+            own.slice_mut(lower).scaled_add(1.0, &other.slice(lower));
+        }
         self.squared_targets.iter_mut().zip(&other.squared_targets).for_each(|(a, b)| *a += b);
     }
 

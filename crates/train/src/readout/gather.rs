@@ -2,7 +2,7 @@
 
 use faer::MatRef;
 use rayon::prelude::*;
-use sor_reservoir::{Block, Real};
+use sor_reservoir::{Block, Products, Real};
 
 use super::apply::pick;
 use super::ridge::{Design, Solution};
@@ -132,7 +132,7 @@ impl Fitting<'_> {
         buckets
     }
 
-    /// Adds `blocks` to the sums of each bucket. Each is summed on its own, and merged in order.
+    /// Adds `blocks` to the sums of each bucket, in order. Unless the sums are wide, each is first summed on its own.
     fn add_sums<T: Real>(
         &self,
         totals: &mut [Sums],
@@ -141,20 +141,27 @@ impl Fitting<'_> {
         blocks: &[Block<T>],
         buckets: &[u8],
     ) {
-        let tasks = blocks
-            .iter()
-            .flat_map(|block| (0..totals.len() as u8).map(move |bucket| (block, bucket)));
-        let tasks: Vec<_> =
-            tasks.filter(|&(block, bucket)| buckets[block.rows()].contains(&bucket)).collect();
-        let sum = |&(block, bucket): &(&Block<T>, u8)| {
-            let mut sums = Sums::new(block.width(), share.outputs.len());
+        let add = |sums: &mut Sums, block: &Block<T>, bucket: u8| {
             let fill = |output: usize, rows: &[usize], wanted: &mut [f64]| {
                 self.fill(frame, share.outputs[output], rows, wanted)
             };
             sums.0.add_block(block, |row| buckets[row] == bucket, fill);
+        };
+        let having =
+            |bucket: u8| blocks.iter().filter(move |block| buckets[block.rows()].contains(&bucket));
+        if totals[0].features() >= Products::WIDE {
+            return totals.par_iter_mut().enumerate().for_each(|(bucket, total)| {
+                having(bucket as u8).for_each(|block| add(total, block, bucket as u8))
+            });
+        }
+        let tasks = (0..totals.len() as u8)
+            .flat_map(|bucket| having(bucket).map(move |block| (block, bucket)));
+        let sum = |(block, bucket): (&Block<T>, u8)| {
+            let mut sums = Sums::new(block.width(), share.outputs.len());
+            add(&mut sums, block, bucket);
             (usize::from(bucket), sums)
         };
-        for (bucket, sums) in tasks.par_iter().map(sum).collect::<Vec<_>>() {
+        for (bucket, sums) in Vec::from_iter(tasks).into_par_iter().map(sum).collect::<Vec<_>>() {
             totals[bucket].0.merge(&sums.0);
         }
     }

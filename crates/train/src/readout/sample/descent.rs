@@ -154,8 +154,8 @@ impl<'a> Fit<'a> {
                 let own = &bucket.features[rows.start * features..rows.end * features];
                 let mut residuals =
                     bucket.targets[rows.start * outputs..rows.end * outputs].to_vec();
-                subtract_outputs(&mut residuals, own, &weights);
                 if self.steps > 0 {
+                    subtract_outputs(&mut residuals, own, &weights);
                     forgive(
                         &mut residuals,
                         bucket

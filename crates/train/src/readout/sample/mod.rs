@@ -103,18 +103,17 @@ impl Sample {
         let mut means: Vec<f32> =
             sums.iter().map(|sum| (sum / sums[width - 1].max(1e-30)) as f32).collect();
         means[width - 1] = 0.0;
-        let mut weights = weights.iter();
-        for Bucket { features, targets, .. } in &mut buckets {
-            for ((row, targets), weight) in features
-                .chunks_exact_mut(width)
-                .zip(targets.chunks_exact_mut(outputs))
-                .zip(&mut weights)
-            {
+        let mut weights = &weights[..];
+        for Bucket { features, targets, reaches, .. } in &mut buckets {
+            let own = weights.split_off(..reaches.len()).expect("a weight for each row");
+            let rows =
+                features.par_chunks_exact_mut(width).zip(targets.par_chunks_exact_mut(outputs));
+            rows.zip(own).with_min_len(BLOCK).for_each(|((row, targets), weight)| {
                 row.iter_mut()
                     .zip(&means)
                     .for_each(|(value, mean)| *value = (*value - mean) * weight);
                 targets.iter_mut().for_each(|target| *target *= weight);
-            }
+            });
         }
         let grams: Vec<Mat<f64>> =
             buckets.par_iter().map(|bucket| gram(&bucket.features, width)).collect();
@@ -333,12 +332,15 @@ fn standardized(buckets: &mut [Bucket], width: usize) -> (Vec<f32>, Vec<f32>) {
     };
     let (gains, offsets): (Vec<f32>, Vec<f32>) =
         summaries.iter().map(of).chain([(1.0, 0.0)]).unzip();
-    for row in buckets.iter_mut().flat_map(|bucket| bucket.features.chunks_exact_mut(width)) {
-        row.iter_mut()
-            .zip(&gains)
-            .zip(&offsets)
-            .for_each(|((value, gain), offset)| *value = *value * gain - offset);
-    }
+    buckets
+        .par_iter_mut()
+        .flat_map_iter(|bucket| bucket.features.chunks_exact_mut(width))
+        .for_each(|row| {
+            row.iter_mut()
+                .zip(&gains)
+                .zip(&offsets)
+                .for_each(|((value, gain), offset)| *value = *value * gain - offset);
+        });
     (gains, offsets)
 }
 
