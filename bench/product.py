@@ -1,4 +1,4 @@
-"""Times the rest of the product as whole processes: by size, by threads and by kind of job."""
+"""Times the rest of the product as whole processes: by size and by kind of job."""
 
 import argparse
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
-from measure import CORES, Timing, duration, esn_spec, markdown, processes
+from measure import Timing, duration, esn_spec, markdown, processes
 
 SOM = "[[layer]]\nkind = 'sor'\nepochs = 1\n"
 SPECS = {
@@ -64,32 +64,23 @@ def main() -> None:
         for name, spec in SPECS.items():
             (folder / f"{name}.toml").write_text(spec)
 
-        def timed(job: str, line: str, rounds: int, steps: int = 0, threads: int = CORES) -> Timing:
-            line = f"--threads {threads} {line.format(steps=steps)}"
-            timing = processes(arguments.sor.resolve(), [line], folder, rounds)
+        def timed(job: str, line: str, rounds: int, steps: int = 0) -> Timing:
+            timing = processes(arguments.sor.resolve(), [line.format(steps=steps)], folder, rounds)
             print(f"{job}: {duration(timing.median)}", file=sys.stderr)
-            rows.append({"job": job, "steps": steps or None, "threads": threads, **timing.row()})
+            rows.append({"job": job, "steps": steps or None, **timing.row()})
             return timing
 
         jobs = {job: timed(job, line, 3) for job, line in JOBS.items()}
-        # One thread and all of them in turn, so that both meet the machine in the same state.
         scaled = [
-            {
-                job: [timed(job, line, rounds, steps, threads) for threads in (1, CORES)]
-                for job, line in SCALED.items()
-            }
-            for steps, rounds in [(1_000_000, 7), (10_000_000, 3)]
+            {job: timed(job, line, rounds, steps) for job, line in SCALED.items()}
+            for steps, rounds in [(1_000_000, 3), (10_000_000, 1)]
         ]
 
     def shown(timing: Timing) -> str:
         return f"{duration(timing.median)}, {timing.megabytes:.0f} MB"
 
-    def cells(alone: Timing, together: Timing) -> list[str]:
-        return [shown(together), f"{alone.median / together.median:.2f}x"]
-
-    scale = [[job, *cells(*scaled[0][job]), *cells(*scaled[1][job])] for job in SCALED]
-    gain = f"{CORES} threads against 1"
-    header = "command", "1 million steps", gain, "10 million steps", gain
+    scale = [[job, *(shown(own[job]) for own in scaled)] for job in SCALED]
+    header = "command", "1 million steps", "10 million steps"
     others = markdown(("job", "time and peak memory"), [(j, shown(t)) for j, t in jobs.items()])
     arguments.output.with_suffix(".md").write_text(markdown(header, scale) + others)
     pl.DataFrame(rows, infer_schema_length=None).drop("error").write_parquet(arguments.output)

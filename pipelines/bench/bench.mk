@@ -42,9 +42,12 @@ $(bench_dir)/tasks.parquet: $(bench_needs) | $(bench_dir)/defaults.parquet
 $(bench_dir)/product.parquet: $(bench_needs) | $(bench_dir)/tasks.parquet
 	$(bench_python) bench/product.py --sor $(SOR) $@
 
-.PHONY: bench accuracy few-labels
+.PHONY: bench bench-threads accuracy few-labels
 bench: $(foreach name,defaults peers tasks product,$(bench_dir)/$(name).parquet) ## time sor beside its peers, and at scale
 	@cat $(^:.parquet=.md)
+
+bench-threads: $(PROGRAM) ## time some commands on 1, 2, 4 and more threads
+	python3 bench/threads.py --sor $(SOR)
 
 accuracy: $(PROGRAM) $(VENV)/installed ## score the defaults on the datasets in PUBLIC, SUITE and SUITES
 	$(if $(PUBLIC)$(SUITE)$(SUITES),,$(error name the datasets' folders: make accuracy PUBLIC=path SUITES=path))
