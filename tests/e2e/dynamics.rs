@@ -59,7 +59,7 @@ fn local_reservoirs_forecast_a_field_with_one_readout_or_many() {
 fn given_weights_and_a_starting_state_follow_the_equation() {
     let sandbox = Sandbox::new();
     sandbox.write("w.csv", "0,0.5\n-0.5,0\n");
-    sandbox.write("w_in.txt", "1\n2\n");
+    sandbox.write("w_in.txt", "\"1\"\r,\r\"2\"\r");
     sandbox.write("s.toml", "standardize = false\nprecision = 'f64'\n[[layer]]\nkind = 'esn'\nleak = 1.0\nw = 'w.csv'\nw_in = 'w_in.txt'\nbias = \"0.1 0\\n\"\nstate = \"1 -1\\n\"");
     sandbox.write(
         "u.csv",

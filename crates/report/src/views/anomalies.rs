@@ -130,11 +130,10 @@ fn gains(overview: &Excerpt) -> Vec<f64> {
 
 /// The inputs, those in which `event` differs most from `normal` first.
 fn most_unlike(event: &Excerpt, normal: &Excerpt, overview: &Excerpt) -> Vec<usize> {
-    let gap = |((a, b), gain): ((&(String, Vec<f64>), &(String, Vec<f64>)), f64)| {
-        gain * sor_eval::mean(a.1.iter().zip(&b.1).map(|(a, b)| (a - b).powi(2))).max(0.0)
-    };
-    let gaps =
-        Vec::from_iter(event.inputs.iter().zip(&normal.inputs).zip(gains(overview)).map(gap));
+    let each = event.inputs.iter().zip(&normal.inputs).zip(gains(overview));
+    let gaps = Vec::from_iter(each.map(|(((_, a), (_, b)), gain)| {
+        gain * sor_eval::mean(a.iter().zip(b).map(|(a, b)| (a - b).powi(2))).max(0.0)
+    }));
     let mut order = Vec::from_iter(0..gaps.len());
     order.sort_by(|&a, &b| gaps[b].total_cmp(&gaps[a]));
     order

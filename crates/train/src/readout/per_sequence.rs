@@ -256,9 +256,10 @@ impl Examples<'_> {
     /// Only the first fold is held out, and so judged.
     fn by_one_fold(&mut self, spool: &Spool<f32>) -> Result<(Option<f64>, Mat<f64>)> {
         let (pooling, folds, all) = (&self.pooling, &self.folds, self.targets.as_ref());
-        // Shows `visit` some rows that are or are not `held`, their features as columns, and their targets.
-        let pass = |held: Option<bool>,
-                    visit: &mut dyn FnMut(&[usize], MatRef<f32>, MatRef<f32>)| {
+        /// It takes some rows, their features as columns, and their targets.
+        type Visit<'a> = &'a mut dyn FnMut(&[usize], MatRef<f32>, MatRef<f32>);
+        // Shows `visit` the rows that are `held`, those that are not, or all.
+        let pass = |held: Option<bool>, visit: Visit| {
             let mut columns = Vec::new();
             spool.stretches(ROWS_AT_ONCE).into_iter().try_for_each(|rows| {
                 let (features, own) = (

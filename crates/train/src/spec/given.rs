@@ -32,21 +32,18 @@ fn matrix(key: &str, value: toml::Value) -> Result<Arc<Array2<f64>>, String> {
         })
     };
     let row = |line: &str| {
-        line.split([',', ';', ' ', '\t'])
+        line.split([',', ';', ' ', '\t', '"'])
             .filter(|word| !word.is_empty())
             .map(number)
             .collect::<Result<Vec<f64>, _>>()
     };
     let rows = text
-        .lines()
-        .filter(|line| !line.trim().is_empty() && !line.starts_with('#'))
+        .split(['\n', '\r'])
+        .filter(|line| !line.starts_with('#'))
         .map(row)
+        .filter(|row| !row.as_ref().is_ok_and(Vec::is_empty))
         .collect::<Result<Vec<_>, _>>()?;
-    match rows
-        .first()
-        .map(Vec::len)
-        .filter(|&width| width > 0 && rows.iter().all(|row| row.len() == width))
-    {
+    match rows.first().map(Vec::len).filter(|&width| rows.iter().all(|row| row.len() == width)) {
         Some(width) => Ok(Arc::new(
             Array2::from_shape_vec((rows.len(), width), rows.concat()).expect("rows of one length"),
         )),

@@ -96,7 +96,7 @@ impl Terms {
             let dropped = term.cube(row.saturating_sub(1));
             // What is left after a large value has gone is mostly rounding, so it is summed anew.
             term.sum = match term.sum - dropped {
-                left if row % 64 != 0 && left >= 0.01 * dropped => {
+                left if !row.is_multiple_of(64) && left >= 0.01 * dropped => {
                     left + term.cube(row + term.span - 1)
                 }
                 _ => (row..row + term.span).map(|end| term.cube(end)).sum(),

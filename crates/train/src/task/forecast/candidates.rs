@@ -78,7 +78,10 @@ fn on_levels(
 ) -> Vec<(&'static str, usize, Fields)> {
     let (short, small) = ((2 * horizon).max(24), (sizes.labelled / 20).clamp(20, 60));
     let readout = ReadoutSpec { rows: Some(MOST_ROWS), ..ReadoutSpec::default() };
-    let mut all = Vec::new();
+    let long = (3 * horizon).max(336).min(sizes.length / 8).max(short);
+    let lags = vec![Sizes { inputs: 1, ..sizes }.delay(long)];
+    let mut all =
+        vec![("linear on levels", 1, Fields { per_column: true, readout, ..stack(lags) })];
     // A column that is there for only a part of the time would hold back all that are read with it.
     let are_whole = problem.survey.coverage[0].iter().all(|&count| 2 * count >= sizes.rows);
     if !are_whole || sizes.inputs > MOST_JOINED || problem.encoding.check_size(false).is_err() {

@@ -139,7 +139,7 @@ pub(super) fn candidates(problem: &Problem, targets: usize) -> Vec<(String, usiz
     }
     if targets >= FIELD && targets == sizes.inputs {
         let local = LocalSpec {
-            width: (1..=4).rfind(|width| targets % width == 0).unwrap_or(1),
+            width: (1..=4).rfind(|&width| targets.is_multiple_of(width)).unwrap_or(1),
             overlap: 6,
             shared: true,
         };
