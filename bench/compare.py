@@ -138,7 +138,7 @@ def draw(frame: pl.DataFrame, path: Path) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "sor"})
     jobs = frame["job"].unique(maintain_order=True).to_list()
     figure, axes = plt.subplots(figsize=(9, 0.55 * len(jobs) + 1), layout="constrained")
-    sides = [(LIBRARY, "#0072b2"), (AVX2, "#56b4e9"), (COMMANDS, "#d55e00")]
+    sides = [(LIBRARY, "#0072b2"), (PEERS["python"], "#56b4e9"), (COMMANDS, "#d55e00")]
     for place, (program, color) in enumerate(sides):
         own = frame.filter(pl.col("program") == program)
         heights = [jobs.index(job) + 0.27 * (place - 1) for job in own["job"]]

@@ -12,10 +12,11 @@ use std::hint::black_box;
 use std::path::Path;
 use std::time::Instant;
 
+use ndarray::s;
 use pulp::Simd;
 use serde_json::{Value, json};
 use sor_eval::Metric;
-use sor_series::Dataset;
+use sor_series::{Chunk, Dataset};
 use sor_table::{Selection, Table};
 use sor_train::{Context, Isa, Problem, Session, Spec, Task};
 
@@ -41,16 +42,20 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn load(path: &str) -> Result<Dataset> {
+fn load(path: &str) -> Result<Chunk> {
     let file =
         Table::open(Path::new(path))?.dataset(&Selection::default(), Task::Regress.reading())?;
-    Ok(Dataset::from_chunks(
-        &file.chunks().collect::<std::result::Result<Vec<_>, _>>()?,
-        Task::Regress.reading(),
-    )?)
+    Ok(Chunk::concat(&file.chunks().collect::<std::result::Result<Vec<_>, _>>()?))
 }
 
-fn time(job: &str, spec: &Spec, training: &Dataset, test: &Dataset, repeats: u64) -> Result<Value> {
+/// As a caller with plain arrays makes it.
+fn dataset(rows: &Chunk, targets: usize) -> Result<Dataset> {
+    let targets = rows.targets.slice(s![.., ..targets]).to_owned();
+    Ok(Dataset::from_arrays(rows.inputs.to_owned(), targets, Task::Regress.reading())?)
+}
+
+fn time(job: &str, spec: &Spec, training: &Chunk, test: &Chunk, repeats: u64) -> Result<Value> {
+    let targets = training.targets.ncols();
     let wanted = std::env::var("SOR_SIMD").ok();
     let isa = Isa::available()
         .into_iter()
@@ -61,25 +66,25 @@ fn time(job: &str, spec: &Spec, training: &Dataset, test: &Dataset, repeats: u64
     for seed in 0..=repeats {
         let (spec, context) = (spec.with(|fields| fields.seed = seed)?, Context::new(isa, None));
         let start = Instant::now();
-        let problem = Problem::new(training, Task::Regress)?;
+        let training = dataset(training, targets)?;
+        let problem = Problem::new(&training, Task::Regress)?;
         let surveyed = Instant::now();
         let reservoir = problem.pretrain(&spec, None, &context)?;
         let learning = surveyed.elapsed().as_secs_f64();
         let model = problem.fit(&reservoir, &context)?.model;
-        black_box(model.outputs(test, &context)?);
+        black_box(model.outputs(&dataset(test, 0)?, &context)?);
         seconds.push(match job {
             "fit" => start.elapsed().as_secs_f64(),
             "pretrain" => learning,
             "step" => per_step(Session::new(&model, &context)?, test)?,
             _ => return Err(format!("there is no job {job:?}").into()),
         });
-        errors.push(model.score(test, &context)?.get(Metric::Nrmse));
+        errors.push(model.score(&dataset(test, targets)?, &context)?.get(Metric::Nrmse));
     }
     Ok(json!({ "seconds": seconds[1..], "errors": errors[1..] }))
 }
 
-fn per_step(mut session: Session, data: &Dataset) -> Result<f64> {
-    let inputs = data.chunks().next().ok_or("no rows")??.inputs;
+fn per_step(mut session: Session, Chunk { inputs, .. }: &Chunk) -> Result<f64> {
     let start = Instant::now();
     for row in inputs.as_slice().ok_or("not row-major")?.chunks_exact(inputs.ncols()) {
         black_box(session.step(row)?);

@@ -42,7 +42,7 @@ def rounds(job: Callable[[int], Callable[[], float]], per: int = 1) -> dict[str,
     """Runs `job` for five seeds, fewer if slow and more if quick. Scoring is not timed."""
     seconds: list[float] = []
     errors = []
-    while len(seconds) < (21 if sum(seconds) * per < 0.1 else 5) and sum(seconds) * per < (
+    while len(seconds) < (21 if sum(seconds) * per < 1 else 5) and sum(seconds) * per < (
         20 if len(seconds) < 2 else 5
     ):
         start = time.perf_counter()

@@ -1,6 +1,7 @@
 //! Numbers at every step.
 
 use ndarray::{Array2, ArrayView2};
+use rayon::prelude::*;
 use sor_eval::{Metric, Scorer, Scores, ValueScorer};
 use sor_series::{Columns, Dataset, Reading, Targets, Wild};
 
@@ -68,7 +69,10 @@ impl Rules for Regress {
     fn encoding(&self, survey: &Survey) -> Result<Encoding> {
         check_target(survey)?;
         Ok(Encoding::Values(
-            (0..survey.targets.len()).map(|target| scaling(survey, target)).collect(),
+            (0..survey.targets.len())
+                .into_par_iter()
+                .map(|target| scaling(survey, target))
+                .collect(),
         ))
     }
 

@@ -3,6 +3,8 @@
 //! A series with the autocorrelation ρ holds about n / Σ ρ(k)² independent values (Bartlett's
 //! formula), and by chance correlates with another such series as that few values do.
 
+use rayon::prelude::*;
+
 use crate::Survey;
 
 /// The rows and the targets that are looked at.
@@ -41,7 +43,7 @@ pub(super) fn independent_values(survey: &Survey) -> Vec<f64> {
         values.len().max(1) as f64 / span * survey.coverage[1][target] as f64
             / known.len().max(1) as f64
     };
-    (0..survey.targets.len().min(TARGETS)).map(of).collect()
+    (0..survey.targets.len().min(TARGETS)).into_par_iter().map(of).collect()
 }
 
 /// The NRMSE that a lucky model reaches from series that have nothing to do with the targets, if
