@@ -4,11 +4,15 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use crate::buffer::Buffer;
 use crate::kernel::cell::{RecurrentCell, Scratch};
 use crate::kernel::fading::Fading;
 use crate::kernel::taps::Taps;
 use crate::simd::Vector;
 use crate::{Body, Filter, Isa, Part, Real, Stack};
+
+/// Fewer states than this gain nothing from being moved into the lanes.
+const LEAST_TOGETHER: usize = 4;
 
 /// Places in a sequence are held as floats, and level off here, where `f32` stops counting.
 pub(crate) const LAST_COUNTED_STEP: usize = 1 << 24;
@@ -170,35 +174,98 @@ impl<T: Real> Network<T> {
     /// # Panics
     /// If `u` is not as wide as the input, or `state` belongs to another network.
     pub fn step(&self, state: &mut State<T>, u: &[T]) {
-        let step = Vector::constant(pulp::Scalar, state.step.min(LAST_COUNTED_STEP) as f64);
-        for (index, node) in self.nodes.iter().enumerate() {
-            let (earlier, out) = state.outputs.split_at_mut(index);
-            let (out, history) = (&mut out[0], &mut state.histories[index]);
-            match &node.operation {
-                Operation::Input => out.copy_from_slice(u),
-                Operation::Join => {
-                    out.clear();
-                    node.sources.iter().for_each(|&source| out.extend(&earlier[source]));
-                }
-                Operation::Taps(taps) => {
-                    let u = &earlier[node.sources[0]];
-                    history.extend(u);
-                    taps.step(pulp::Scalar, history, step, out);
-                    history.drain(..u.len());
-                }
-                Operation::Pool(pool) => {
-                    pool.step(pulp::Scalar, (&earlier[node.sources[0]], step), history);
-                    pool.read(pulp::Scalar, (history, step), out);
-                }
-                Operation::Recurrent(cell) => {
-                    let scratch = state.scratch[index].as_mut().expect("a state of this network");
-                    let u = &earlier[node.sources[0]];
-                    let newest = self.advance(cell, u, state.step, history, scratch);
-                    out.copy_from_slice(&history[newest]);
+        (0..self.nodes.len()).for_each(|index| self.step_node(index, state, u));
+        state.step += 1;
+    }
+
+    /// Advances each of `states` by its own row of `inputs`. A sparse reservoir takes them side by side in the lanes.
+    ///
+    /// # Panics
+    /// As [`Network::step`].
+    pub fn step_each(&self, states: &mut [&mut State<T>], inputs: &[T]) {
+        let (lanes, width) = (self.isa.lanes::<T>(), self.nodes[0].width);
+        assert_eq!(inputs.len(), states.len() * width);
+        for (states, inputs) in states.chunks_mut(lanes).zip(inputs.chunks(lanes * width)) {
+            for (index, node) in self.nodes.iter().enumerate() {
+                match &node.operation {
+                    Operation::Recurrent(cell)
+                        if states.len() >= LEAST_TOGETHER && cell.is_sparse() =>
+                    {
+                        self.advance_together(cell, index, states)
+                    }
+                    _ => states
+                        .iter_mut()
+                        .zip(inputs.chunks(width))
+                        .for_each(|(state, u)| self.step_node(index, state, u)),
                 }
             }
+            states.iter_mut().for_each(|state| state.step += 1);
         }
-        state.step += 1;
+    }
+
+    #[inline]
+    fn step_node(&self, index: usize, state: &mut State<T>, u: &[T]) {
+        let (node, step) = (
+            &self.nodes[index],
+            Vector::constant(pulp::Scalar, state.step.min(LAST_COUNTED_STEP) as f64),
+        );
+        let (earlier, out) = state.outputs.split_at_mut(index);
+        let (out, history) = (&mut out[0], &mut state.histories[index]);
+        match &node.operation {
+            Operation::Input => out.copy_from_slice(u),
+            Operation::Join => {
+                out.clear();
+                node.sources.iter().for_each(|&source| out.extend(&earlier[source]));
+            }
+            Operation::Taps(taps) => {
+                let u = &earlier[node.sources[0]];
+                history.extend(u);
+                taps.step(pulp::Scalar, history, step, out);
+                history.drain(..u.len());
+            }
+            Operation::Pool(pool) => {
+                pool.step(pulp::Scalar, (&earlier[node.sources[0]], step), history);
+                pool.read(pulp::Scalar, (history, step), out);
+            }
+            Operation::Recurrent(cell) => {
+                let scratch = state.scratch[index].as_mut().expect("a state of this network");
+                let u = &earlier[node.sources[0]];
+                let newest = self.advance(cell, u, state.step, history, scratch);
+                out.copy_from_slice(&history[newest]);
+            }
+        }
+    }
+
+    fn advance_together(
+        &self,
+        cell: &RecurrentCell<T>,
+        index: usize,
+        states: &mut [&mut State<T>],
+    ) {
+        let (lanes, source) = (self.isa.lanes::<T>(), self.nodes[index].sources[0]);
+        let [mut u, mut previous, mut next, mut steps] =
+            [cell.inputs, cell.units, cell.units, 1].map(|width| Buffer::<T>::zeros(width * lanes));
+        for (lane, state) in states.iter().enumerate() {
+            for (all, own) in
+                [(&mut u, &state.outputs[source]), (&mut previous, &state.histories[index])]
+            {
+                all.chunks_exact_mut(lanes).zip(own).for_each(|(all, own)| all[lane] = *own);
+            }
+            steps[lane] = T::of(state.step.min(LAST_COUNTED_STEP) as f64);
+        }
+        let mut scratch = cell.scratch(lanes);
+        dispatch!(self.isa, |s| cell.step_series(
+            s,
+            (&u, &previous, Vector::load(s, &steps, 0)),
+            &mut next,
+            &mut scratch
+        ));
+        for (lane, state) in states.iter_mut().enumerate() {
+            let (out, history) = (&mut state.outputs[index], &mut state.histories[index]);
+            out.iter_mut().zip(next.chunks_exact(lanes)).for_each(|(own, all)| *own = all[lane]);
+            history.drain(..cell.units);
+            history.extend_from_slice(out);
+        }
     }
 
     /// Steps one reservoir on its own, and returns where in `history` the new state lies.

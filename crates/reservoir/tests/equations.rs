@@ -513,6 +513,26 @@ fn blocks_give_the_products_and_linear_maps_of_the_wanted_rows() {
 }
 
 #[test]
+fn states_that_step_side_by_side_each_follow_their_own_series() {
+    let mut stack = alone(2, Body::Esn(esn(300, 2, 0.01, 0.5, 1.0)));
+    stack.layers[0].parts[0].dilation = 2;
+    let (count, u) = (21, uniform(21 * 6, 2, "u"));
+    let expected = reference(&stack, &u, &steps(&[6; 21]));
+    for isa in Isa::available() {
+        let network = Network::<f64>::new(&stack, isa);
+        let mut states = vec![network.state(); count];
+        for step in 0..6 {
+            let rows = Vec::from_iter(u.slice(s![step..;6, ..]).iter().copied());
+            network.step_each(&mut Vec::from_iter(&mut states), &rows);
+            let found = Array2::from_shape_fn((count, 300), |(series, unit)| {
+                states[series].output(network.parts(1)[0])[unit]
+            });
+            assert_close(&found, &expected.slice(s![step..;6, ..]).to_owned(), 1e-12, isa.name());
+        }
+    }
+}
+
+#[test]
 fn wide_products_are_summed_in_strips_and_merged() {
     let (rows, features) = (400, Products::WIDE + 7);
     let mut all = uniform(rows, features + 3, "rows");

@@ -172,13 +172,19 @@ impl<T: Real> Running<T> {
     /// Advances every channel by the first row of `inputs`.
     #[inline]
     pub fn step(&mut self, inputs: &Inputs) {
+        self.drive.clear();
         for (channel, (carry, state)) in self.channels.iter().zip(&mut self.states) {
             if inputs.steps[0] == 0 {
                 state.restart();
             }
-            self.drive.clear();
             self.reservoir.transform.step(channel, carry, inputs, 0, &mut self.drive);
-            self.network.step(state, &self.drive);
+        }
+        match &mut self.states[..] {
+            [(_, only)] => self.network.step(only, &self.drive),
+            all => self.network.step_each(
+                &mut Vec::from_iter(all.iter_mut().map(|(_, state)| state)),
+                &self.drive,
+            ),
         }
     }
 

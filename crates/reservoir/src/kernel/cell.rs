@@ -112,6 +112,11 @@ impl<T: Real> RecurrentCell<T> {
         }
     }
 
+    /// Whether a step of one series has to go entry by entry.
+    pub fn is_sparse(&self) -> bool {
+        self.matrix.is_sparse()
+    }
+
     /// Working memory for `series` series at once.
     pub fn scratch(&self, series: usize) -> Scratch<T> {
         let mut z = Buffer::zeros((1 + self.inputs + self.units) * series);

@@ -78,6 +78,11 @@ impl<T: Real> Matrix<T> {
         Self { across_series, across_units, distance, padded_rows }
     }
 
+    /// Whether it has no form for units in the lanes.
+    pub fn is_sparse(&self) -> bool {
+        self.across_units.is_none()
+    }
+
     /// One product per lane: `z` has a vector per column, and `out` gets a vector per row.
     #[inline(always)]
     pub fn across_series<S: Simd, O: Sink<S, T> + ?Sized>(

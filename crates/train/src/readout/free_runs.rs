@@ -18,7 +18,9 @@ use crate::task::Spreads;
 use crate::transform::Inputs;
 use crate::windows::Windows;
 
+/// The runs that judge a model. A field's many targets say as much in fewer.
 const STARTS: usize = 8;
+const FIELD: usize = 100;
 /// The steps of a run that judges a ridge, and of one that shows where the model ends up.
 const SHORT: usize = 100;
 const LONG: usize = 1200;
@@ -59,8 +61,9 @@ impl<'a, T: Real> FreeRuns<'a, T> {
         let left = |row: usize| survey.starts[survey.sequence_of(row) + 1] - row;
         let enough = rows.iter().map(|&row| left(row)).max().unwrap_or(0).div_ceil(2).min(SHORT);
         let rows = Vec::from_iter(rows.into_iter().filter(|&row| left(row) >= enough));
+        let count = if fed.len() < FIELD { STARTS } else { STARTS / 2 };
         let (rows, mut starts) =
-            (Vec::from_iter(rows.iter().step_by(rows.len().div_ceil(STARTS))), Vec::new());
+            (Vec::from_iter(rows.iter().step_by(rows.len().div_ceil(count))), Vec::new());
         let mut windows = Windows::new(survey.dataset, running.window_rows(), LONG)
             .until(rows[rows.len() - 1] + 1);
         while let Some(window) = windows.next()? {
