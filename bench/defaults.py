@@ -20,6 +20,7 @@ import polars as pl
 import sor
 
 import rivals
+from forecasts import children_seconds
 from measure import CORES, duration, markdown
 from peers import Array, nrmse, padded
 from suites import measure
@@ -218,14 +219,16 @@ def jobs(suites: Path | None, public: Path | None) -> Iterator[tuple[str, Callab
     yield from (("anomalies", anomalies), ("field", field))
 
 
-def timed(program: Callable[[], Any]) -> tuple[float, Any]:
-    """The median of up to three rounds, or of one that takes over four seconds."""
+def timed(program: Callable[[], Any]) -> tuple[float, float, Any]:
+    """The median time and the mean CPU time of up to three rounds, or one of over four seconds."""
     seconds: list[float] = []
+    before = time.process_time() + children_seconds()
     while len(seconds) < 3 and sum(seconds) < 4:
         start = time.perf_counter()
         answer = program()
         seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds), answer
+    cpu = time.process_time() + children_seconds() - before
+    return statistics.median(seconds), cpu / len(seconds), answer
 
 
 def main() -> None:
@@ -242,12 +245,13 @@ def main() -> None:
         if name in (arguments.only or [name])
     ):
         for program, run in job.programs.items():
-            seconds, answer = timed(run)
+            seconds, cpu, answer = timed(run)
             rows.append(
                 {
                     "job": job.name,
                     "program": program,
                     "seconds": seconds,
+                    "cpu_seconds": cpu,
                     "figure": job.figure,
                     "value": float(job.score(answer)),
                 }
@@ -264,7 +268,7 @@ def main() -> None:
             f"{ratio:.1f}x" * (program != "sor"),
             f"{figure} {value:.3f}",
         )
-        for job, program, seconds, figure, value, ratio in frame.rows()
+        for job, program, seconds, _, figure, value, ratio in frame.rows()
     ]
     arguments.output.with_suffix(".md").write_text(
         markdown(("job", "program", "time", "over sor's", "accuracy"), lines)
