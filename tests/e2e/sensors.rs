@@ -205,6 +205,15 @@ fn sequences_get_numbers_and_one_example_teaches_a_class() {
 }
 
 #[test]
+fn tuning_leaves_the_size_of_a_polynomial_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.run("sor generate lorenz --steps 1000 -o a.parquet");
+    let printed = sandbox.run("sor tune a.parquet --horizon 1 --trials 2 -o tuned.parquet");
+    let tuned = printed.lines().find(|line| line.contains(", tuned")).unwrap();
+    assert!(tuned.contains("esn"), "{printed}");
+}
+
+#[test]
 fn tuning_keeps_the_default_unless_it_clearly_gains() {
     let sandbox = Sandbox::new();
     sandbox.write(

@@ -54,6 +54,8 @@ fn usual_ranges(layer: &Table) -> Table {
             ranges
         }
         Some("pool") => toml! { span = { min = 2.0, max = 200.0, log = true } },
+        // Each further lag multiplies the number of a polynomial's terms.
+        _ if layer.get("degree").and_then(Value::as_integer) > Some(1) => Table::new(),
         _ => toml! { lags = { min = 1, max = 64, log = true } },
     }
 }

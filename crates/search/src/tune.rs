@@ -85,7 +85,7 @@ pub fn tune(
     Ok(tuned)
 }
 
-/// Searches around the best of the task's candidates. What it finds joins them only if it beats them all
+/// Searches around the best of the task's candidates that has settings. What it finds joins them only if it beats them all
 /// by more than the luck of the data could explain.
 pub fn tune_defaults(
     problem: &Problem,
@@ -96,12 +96,13 @@ pub fn tune_defaults(
 ) -> Result<Tuned> {
     let mut candidates = problem.candidates(seed)?;
     let untuned = choose(problem, &candidates, context)?;
+    let has_settings = |own: &Candidate| Space::around(&own.spec).is_ok();
     let losses = candidates
         .iter()
         .zip(&untuned.losses)
-        .map(|(own, &loss)| [if own.spec.depth() > 0 { loss } else { f64::NAN }]);
+        .map(|(own, &loss)| [if has_settings(own) { loss } else { f64::NAN }]);
     let start = best_setting(losses)
-        .or(candidates.iter().position(|own| own.spec.depth() > 0))
+        .or(candidates.iter().position(has_settings))
         .map_or(&candidates[0], |best| &candidates[best]);
     let found = search(
         problem,
