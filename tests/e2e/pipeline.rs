@@ -112,7 +112,7 @@ fn without_a_terminal_quiet_commands_say_nothing() {
 }
 
 #[test]
-fn threads_that_take_several_windows_at_once_give_the_same_bytes() {
+fn long_files_give_the_same_bytes_on_one_thread_and_on_every_cpu() {
     let sandbox = Sandbox::new();
     let layers =
         "[[layer]]\nkind = 'esn'\nunits = 20\nleak = 0.1\n[[layer]]\nkind = 'pool'\nspans = 1";

@@ -291,3 +291,24 @@ fn memory_capacities_agree_with_published_values() {
         (capacity("connectivity = 0.1"), capacity("topology = 'ring'\nactivation = 'identity'"));
     assert!((tanh - 32.0).abs() < 4.0 && (ring - 96.0).abs() < 4.0, "{tanh} and {ring}");
 }
+
+/// The binary takes no more threads than there are CPUs, so only a pool of our own gives a small machine this many.
+#[test]
+fn threads_that_take_several_windows_at_once_give_the_same_model_and_outputs() {
+    let (u, y) = (noise(296_700, 3, "u"), noise(296_700, 2, "y"));
+    let piece = |(id, first): (i64, usize)| {
+        let rows = s![first..u.nrows().min(first + 777), ..];
+        Chunk::new(id, 0, u.slice(rows).to_owned(), y.slice(rows).to_owned())
+    };
+    let many = chunks(&Vec::from_iter((0..).zip((0..u.nrows()).step_by(777)).map(piece)));
+    let spec = "[[layer]]\nkind = 'esn'\nunits = 20\nleak = 0.1\n[[layer]]\nkind = 'pool'\nspans = 1\n[readout]\naverage = true";
+    for data in [many, arrays(u, y)] {
+        let [alone, together] = [1, 40].map(|threads| {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+                let trained = trained(&data, Task::Regress, spec);
+                (trained.loss(), trained.model.outputs(&data, &Context::default()).unwrap())
+            })
+        });
+        assert!(alone == together, "losses {} and {}", alone.0, together.0);
+    }
+}
