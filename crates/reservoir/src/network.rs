@@ -283,7 +283,7 @@ impl<T: Real> Network<T> {
         } else {
             scratch.x[..cell.units].copy_from_slice(&history[..cell.units]);
         }
-        dispatch!(self.isa, |s| cell.step_units(s, u, scratch));
+        dispatch!(unpaired self.isa, |s| cell.step_units(s, u, scratch));
         let newest = history.len() - cell.units..history.len();
         history.copy_within(cell.units.., 0);
         history[newest.clone()].copy_from_slice(&scratch.x[..cell.units]);
@@ -293,12 +293,8 @@ impl<T: Real> Network<T> {
 
 fn pack<T: Real>(part: &Part, isa: Isa) -> Operation<T> {
     match &part.body {
-        Body::Esn(esn) => {
-            Operation::Recurrent(RecurrentCell::esn(esn, part.dilation, isa.lanes::<T>()))
-        }
-        Body::Sor(sor) => {
-            Operation::Recurrent(RecurrentCell::sor(sor, part.dilation, isa.lanes::<T>()))
-        }
+        Body::Esn(esn) => Operation::Recurrent(RecurrentCell::esn(esn, part.dilation, isa)),
+        Body::Sor(sor) => Operation::Recurrent(RecurrentCell::sor(sor, part.dilation, isa)),
         Body::Delay(delay) => Operation::Taps(Taps::delay(delay, part.dilation)),
         Body::Pool(pool) => Operation::Pool(Fading::new(pool)),
     }

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::ops::{Add, AddAssign, Div, Mul, Sub};
 
-use bytemuck::{Pod, cast};
+use bytemuck::{NoUninit, Pod, cast};
 use pulp::{Arch, Simd};
 
 /// An instruction set that this CPU has.
@@ -12,13 +12,22 @@ pub struct Isa(pub(crate) Arch);
 
 /// Evaluates `$body` with `$s` bound to the capability token of `$isa`. Everything that the body
 /// calls on vectors must be `#[inline(always)]`, or it is compiled without those instructions.
+///
+/// On AVX2 a vector is a pair of registers, so that each weight that is loaded serves twice the series.
+/// A kernel that loads no single weights asks for `unpaired` vectors.
 macro_rules! dispatch {
-    ($isa:expr, |$s:ident| $body:expr) => {
+    (unpaired $isa:expr, |$s:ident| $body:expr) => {
+        dispatch!(@among $isa, std::convert::identity, $s, $body)
+    };
+    (@among $isa:expr, $avx2:path, $s:ident, $body:expr) => {
         match $isa.0 {
             #[cfg(target_arch = "x86_64")]
             pulp::Arch::V4($s) => dispatch!(@on $s, $body),
             #[cfg(target_arch = "x86_64")]
-            pulp::Arch::V3($s) => dispatch!(@on $s, $body),
+            pulp::Arch::V3(token) => {
+                let $s = $avx2(token);
+                dispatch!(@on $s, $body)
+            }
             #[cfg(target_arch = "aarch64")]
             pulp::Arch::Neon($s) => dispatch!(@on $s, $body),
             _ => {
@@ -30,6 +39,15 @@ macro_rules! dispatch {
     (@on $s:ident, $body:expr) => {
         pulp::Simd::vectorize($s, $crate::simd::once(#[inline(always)] || $body))
     };
+    ($isa:expr, |$s:ident| $body:expr) => {
+        dispatch!(@among $isa, pulp::x86::V3_512b, $s, $body)
+    };
+}
+
+/// Whether a vector of `S` is a pair of registers, of which there are then only eight.
+#[inline(always)]
+pub(crate) const fn is_paired<S: Simd>(_: S) -> bool {
+    S::REGISTER_COUNT == 8
 }
 
 /// Makes a closure `FnOnce` alone. Any other is called through a shim that is not inlined, and its
@@ -60,7 +78,7 @@ impl Isa {
 
     /// `avx512`, `avx2`, `neon` or `scalar`.
     pub fn name(self) -> &'static str {
-        match self.lanes::<f32>() {
+        match self.unpaired_lanes::<f32>() {
             16 => "avx512",
             8 => "avx2",
             4 => "neon",
@@ -72,16 +90,22 @@ impl Isa {
     /// reaches only as far as `job` and what it calls are inlined.
     #[inline(always)]
     pub fn vectorize<R>(self, job: impl FnOnce() -> R) -> R {
-        dispatch!(self, |_s| job())
+        dispatch!(unpaired self, |_s| job())
     }
 
-    /// How many values of `T` one vector holds.
+    /// How many series of `T` run side by side.
     pub fn lanes<T: Real>(self) -> usize {
-        fn of<S: Simd, T: Real>(_: S) -> usize {
-            Vector::<S, T>::LANES
-        }
-        dispatch!(self, |s| of::<_, T>(s))
+        dispatch!(self, |s| lanes_of::<_, T>(s))
     }
+
+    /// How many values of `T` one register holds.
+    pub(crate) fn unpaired_lanes<T: Real>(self) -> usize {
+        dispatch!(unpaired self, |s| lanes_of::<_, T>(s))
+    }
+}
+
+fn lanes_of<S: Simd, T: Real>(_: S) -> usize {
+    Vector::<S, T>::LANES
 }
 
 impl Default for Isa {
@@ -102,7 +126,7 @@ pub trait Real: Lanewise + num_traits::Float + AddAssign + Pod + Debug + Send + 
 #[doc(hidden)]
 pub trait Lanewise: Sized + 'static {
     type Raw<S: Simd>: Pod;
-    type Mask<S: Simd>: Copy;
+    type Mask<S: Simd>: NoUninit;
     /// The bits of the mantissa, and how many of them lie in the float's top 32 bits.
     const MANTISSA: (u32, u32);
     const EXPONENT_BIAS: f64;
@@ -315,6 +339,33 @@ impl<S: Simd, T: Real> Vector<S, T> {
     #[inline(always)]
     pub fn when(self, mask: T::Mask<S>, otherwise: Self) -> Self {
         Self(self.0, T::v_select(self.0, mask, self.1, otherwise.1))
+    }
+    /// Whether a mask is as wide as a vector, with all bits set in the lanes where it holds.
+    const HAS_WIDE_MASKS: bool = size_of::<T::Mask<S>>() == size_of::<T::Raw<S>>();
+
+    /// `self` in the lanes where `mask` holds, and zero in the rest.
+    #[inline(always)]
+    pub fn only(self, mask: T::Mask<S>) -> Self {
+        if Self::HAS_WIDE_MASKS {
+            Self(self.0, cast(self.0.and_u32s(cast(self.1), cast(mask))))
+        } else {
+            self.when(mask, self.like(0.0))
+        }
+    }
+    /// Where a count starts: from here on, a float's last place is 1.
+    #[inline(always)]
+    pub fn origin(s: S) -> Self {
+        Self::constant(s, (1u64 << T::MANTISSA.0) as f64)
+    }
+    /// One more in the lanes where `mask` holds, for a count from the [origin](Self::origin).
+    #[inline(always)]
+    pub fn counting(self, mask: T::Mask<S>) -> Self {
+        if Self::HAS_WIDE_MASKS && size_of::<T>() == size_of::<u32>() {
+            // As an integer, such a mask is −1.
+            Self(self.0, cast(self.0.sub_u32s(cast(self.1), cast(mask))))
+        } else {
+            (self + self.like(1.0)).when(mask, self)
+        }
     }
     #[inline(always)]
     pub fn sum(self) -> T {

@@ -9,7 +9,7 @@ use pulp::Simd;
 use super::product::{Matrix, Sink};
 use crate::buffer::Buffer;
 use crate::simd::{Vector, vectors, vectors_mut};
-use crate::{Activation, Esn, Real, Sor};
+use crate::{Activation, Esn, Isa, Real, Sor};
 
 /// Added to each bias, so that an undriven state decays to this and not into denormals.
 const RESTING_DRIVE: f64 = 1e-17;
@@ -19,11 +19,13 @@ type Response = u8;
 const TANH: Response = 0;
 const IDENTITY: Response = 1;
 const GAUSSIAN: Response = 2;
+/// With a leak of 1, where the last state needs no second look.
+const TANH_ALONE: Response = 3;
 
 /// Evaluates `$body` with `$constant` bound to the value of `$response`.
 macro_rules! with_response {
     ($response:expr, |$constant:ident| $body:expr) => {
-        with_response!($response, $constant, $body, TANH IDENTITY GAUSSIAN)
+        with_response!($response, $constant, $body, TANH IDENTITY GAUSSIAN TANH_ALONE)
     };
     ($response:expr, $constant:ident, $body:expr, $($each:ident)*) => {
         match $response {
@@ -61,7 +63,7 @@ pub(crate) struct Scratch<T: Real> {
 }
 
 impl<T: Real> RecurrentCell<T> {
-    pub fn esn(esn: &Esn, dilation: usize, lanes: usize) -> Self {
+    pub fn esn(esn: &Esn, dilation: usize, isa: Isa) -> Self {
         let (units, driven) = esn.w_in.dim();
         let row = |unit: usize| {
             let mut row = vec![(0, esn.w_in[[unit, 0]] + RESTING_DRIVE)];
@@ -72,8 +74,9 @@ impl<T: Real> RecurrentCell<T> {
         };
         let rows: Vec<_> = (0..units).map(row).collect();
         Self {
-            matrix: Matrix::new(&rows, driven, false, lanes),
+            matrix: Matrix::new(&rows, driven, false, isa),
             response: match esn.activation {
+                Activation::Tanh if esn.leak == 1.0 => TANH_ALONE,
                 Activation::Tanh => TANH,
                 Activation::Identity => IDENTITY,
             },
@@ -90,7 +93,7 @@ impl<T: Real> RecurrentCell<T> {
         }
     }
 
-    pub fn sor(sor: &Sor, dilation: usize, lanes: usize) -> Self {
+    pub fn sor(sor: &Sor, dilation: usize, isa: Isa) -> Self {
         let (units, inputs) = sor.v_in.dim();
         let (input_gain, state_gain) = (T::of(sor.alpha.sqrt()), T::of(sor.beta.sqrt()));
         let row = |unit: usize| {
@@ -100,7 +103,7 @@ impl<T: Real> RecurrentCell<T> {
         };
         let rows: Vec<_> = (0..units).map(row).collect();
         Self {
-            matrix: Matrix::new(&rows, 1 + inputs, true, lanes),
+            matrix: Matrix::new(&rows, 1 + inputs, true, isa),
             response: GAUSSIAN,
             input_gain,
             state_gain,
@@ -151,8 +154,7 @@ impl<T: Real> RecurrentCell<T> {
             previous
         } else {
             for (z, &x) in z_x.iter_mut().zip(previous) {
-                *z =
-                    (Vector::new(s, x).when(begun, zero) * Vector::splat(s, self.state_gain)).raw();
+                *z = (Vector::new(s, x).only(begun) * Vector::splat(s, self.state_gain)).raw();
             }
             z_x
         };
@@ -210,6 +212,7 @@ impl<S: Simd, T: Real, const RESPONSE: Response> Leak<S, T, RESPONSE> {
     #[inline(always)]
     fn next(&self, x: Vector<S, T>, drive: Vector<S, T>) -> Vector<S, T> {
         let response = match RESPONSE {
+            TANH_ALONE => return drive.tanh(),
             TANH => drive.tanh(),
             // States get squared, so the floor is under half of the least exponent.
             GAUSSIAN => (drive.like(0.0) - drive).exp(T::LEAST_EXPONENT * 0.45),
@@ -240,7 +243,7 @@ impl<S: Simd, T: Real, const RESPONSE: Response> Sink<S, T> for Step<'_, S, T, R
     #[inline(always)]
     fn take(&mut self, unit: usize, drive: Vector<S, T>) {
         if let Some(next) = self.next.get_mut(unit) {
-            let x = Vector::new(self.s, self.previous[unit]).when(self.begun, drive.like(0.0));
+            let x = Vector::new(self.s, self.previous[unit]).only(self.begun);
             *next = self.leak.next(x, drive).raw();
         }
     }

@@ -116,8 +116,8 @@ impl<T: Real> Fading<T> {
                 memory.as_chunks_mut::<4>().0.iter_mut().zip(channels)
             {
                 let x = Vector::new(s, x);
-                let moved = (x - Vector::new(s, last)).abs().when(has_last, zero);
-                let above = one.when(x.gt(Vector::splat(s, threshold)), zero);
+                let moved = (x - Vector::new(s, last)).abs().only(has_last);
+                let above = one.only(x.gt(Vector::splat(s, threshold)));
                 for (memory, value) in memory.iter_mut().zip([x, moved, above, x]) {
                     *memory =
                         kept.mul_add(Vector::new(s, *memory), rate.mul_add(value, resting)).raw();

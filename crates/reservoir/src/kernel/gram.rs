@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use crate::simd::{Vector, vectors};
+use crate::simd::{Vector, is_paired, vectors};
 
 /// The most rows of a panel: the columns on both sides of a tile fit in the first-level cache.
 pub(crate) const ROWS: usize = 384;
@@ -22,9 +22,11 @@ pub(crate) struct Packing {
 }
 
 impl Packing {
+    /// For the unpaired vectors of `s`.
     #[inline(always)]
-    pub fn of<S: Simd>(_: S) -> Self {
-        Self { tile: if S::REGISTER_COUNT >= 32 { 5 } else { 3 }, lanes: S::F64_LANES }
+    pub fn of<S: Simd>(s: S) -> Self {
+        let lanes = if is_paired(s) { S::F64_LANES / 2 } else { S::F64_LANES };
+        Self { tile: if S::REGISTER_COUNT >= 32 { 5 } else { 3 }, lanes }
     }
 
     /// The spare vectors keep the groups from falling on the same cache sets.

@@ -14,7 +14,7 @@ use crate::buffer::Buffer;
 use crate::simd::{Vector, vectors, vectors_mut};
 
 /// Rows of a matrix that are summed together.
-const ROWS: usize = 8;
+const ROWS: usize = 6;
 /// Features are held to this size, so that the cubes of their distances stay finite.
 pub const LARGEST_FEATURE: f64 = 1e3;
 

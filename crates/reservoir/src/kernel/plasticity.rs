@@ -34,7 +34,7 @@ pub struct Plasticity<T: Real> {
 impl<T: Real> Plasticity<T> {
     /// Starts from gain 1 and bias 0.
     pub fn new(esn: Esn, dilation: usize, sigma: f64, rate: Schedule, isa: Isa) -> Self {
-        let cell = RecurrentCell::esn(&esn, dilation, isa.lanes::<T>());
+        let cell = RecurrentCell::esn(&esn, dilation, isa);
         let scratch = cell.scratch(1);
         let (bias, mut gain) = (scratch.x.clone(), scratch.x.clone());
         gain.fill(T::one());
@@ -44,7 +44,7 @@ impl<T: Real> Plasticity<T> {
 
     /// Learns from row-major `inputs`. `steps` gives each row's place in its sequence.
     pub fn learn(&mut self, inputs: &[T], steps: &[usize]) {
-        dispatch!(self.isa, |s| {
+        dispatch!(unpaired self.isa, |s| {
             for (u, &step) in inputs.chunks_exact(self.cell.inputs).zip(steps) {
                 let slot = step % self.states.len();
                 std::mem::swap(&mut self.scratch.x, &mut self.states[slot]);

@@ -119,32 +119,36 @@ fn accumulate<S: Simd, T: Real>(
     thresholds: &[[T; THRESHOLDS]],
     totals: &mut [T],
 ) {
-    let one = Vector::<S, T>::constant(s, 1.0);
-    let lag = one.like(tile.history as f64);
+    let origin = Vector::<S, T>::origin(s);
+    let lag = origin.like(tile.history as f64);
     let (values, steps) = (vectors(s, &tile.values), &vectors(s, &layout.steps)[stretch.clone()]);
     let rows = |first: usize| values[first * tile.width..].chunks_exact(tile.width);
     let (now, earlier) = (rows(stretch.start + tile.history), rows(stretch.start));
     let units = totals.chunks_exact_mut(POOLED * Vector::<S, T>::LANES).zip(thresholds);
     for (unit, (totals, thresholds)) in units.enumerate() {
-        let (mut held, mut levels) = ([one; POOLED], [one; THRESHOLDS]);
-        for (k, held) in held.iter_mut().enumerate() {
-            *held = Vector::load(s, totals, k);
-        }
+        let totals = vectors_mut(s, totals);
+        let (mut counts, mut levels) = ([origin; THRESHOLDS], [origin; THRESHOLDS]);
         for (level, &threshold) in levels.iter_mut().zip(thresholds) {
             *level = Vector::splat(s, threshold);
         }
+        // Two loops, since the registers do not hold all the statistics at once.
+        for now in now.clone().take(steps.len()) {
+            for (count, &level) in counts.iter_mut().zip(&levels) {
+                *count = count.counting(Vector::new(s, now[unit]).gt(level));
+            }
+        }
+        for (total, count) in totals.iter_mut().zip(counts) {
+            *total = (Vector::new(s, *total) + (count - origin)).raw();
+        }
+        let mut maximum = Vector::<S, T>::new(s, totals[MAXIMUM]);
+        let mut minimum = Vector::<S, T>::new(s, totals[MINIMUM]);
+        let mut movement = Vector::<S, T>::new(s, totals[MOVEMENT]);
         for ((now, earlier), &step) in now.clone().zip(earlier.clone()).zip(steps) {
             let (x, before) = (Vector::new(s, now[unit]), Vector::new(s, earlier[unit]));
-            for (count, &level) in held.iter_mut().zip(&levels) {
-                *count = (*count + one).when(x.gt(level), *count);
-            }
-            held[MAXIMUM] = held[MAXIMUM].max(x);
-            held[MINIMUM] = held[MINIMUM].min(x);
-            let moved = held[MOVEMENT] + (x - before).abs();
-            held[MOVEMENT] = moved.when(Vector::new(s, step).ge(lag), held[MOVEMENT]);
+            (maximum, minimum) = (maximum.max(x), minimum.min(x));
+            movement = movement + (x - before).abs().only(Vector::new(s, step).ge(lag));
         }
-        for (k, held) in held.iter().enumerate() {
-            held.store(totals, k);
-        }
+        (totals[MAXIMUM], totals[MINIMUM], totals[MOVEMENT]) =
+            (maximum.raw(), minimum.raw(), movement.raw());
     }
 }

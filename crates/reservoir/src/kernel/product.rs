@@ -3,9 +3,9 @@
 use pulp::{Scalar, Simd};
 
 use super::slices::Slices;
-use crate::Real;
 use crate::buffer::Buffer;
-use crate::simd::{Vector, vectors, vectors_mut};
+use crate::simd::{Vector, is_paired, vectors, vectors_mut};
+use crate::{Isa, Real};
 
 /// Vectors of units that a kernel with units in the lanes sums together.
 pub(super) const GROUP: usize = 4;
@@ -50,26 +50,30 @@ pub(super) struct Matrix<T> {
 
 #[derive(Debug)]
 enum AcrossSeries<T> {
-    /// Dense in slices of eight or ten rows, whichever pads less.
-    Eights(Buffer<T>),
-    Tens(Buffer<T>),
+    /// In slices of so many rows as fill eight or ten registers, whichever pads less.
+    Dense(Buffer<T>, usize),
     Sparse(Slices<T>),
 }
 
 impl<T: Real> Matrix<T> {
-    /// Packs `rows` of `(column, weight)` entries in column order, for vectors of `lanes`. There are
+    /// Packs `rows` of `(column, weight)` entries in column order. There are
     /// `driven` columns for [1; u], and then one for each row.
-    pub fn new(rows: &[Vec<(usize, f64)>], driven: usize, distance: bool, lanes: usize) -> Self {
+    pub fn new(rows: &[Vec<(usize, f64)>], driven: usize, distance: bool, isa: Isa) -> Self {
+        let lanes = isa.unpaired_lanes::<T>();
         let columns = driven + rows.len();
         let size = rows.len() * columns;
         let entries: usize = rows.iter().map(Vec::len).sum();
         let dense = distance || 2 * entries > size;
         let across_series = if !dense {
             AcrossSeries::Sparse(Slices::new(rows, driven))
-        } else if rows.len().next_multiple_of(10) < rows.len().next_multiple_of(8) {
-            AcrossSeries::Tens(interleave(rows, columns, 10))
         } else {
-            AcrossSeries::Eights(interleave(rows, columns, 8))
+            let [low, high] = [8, 10].map(|registers| registers * lanes / isa.lanes::<T>());
+            let height = if rows.len().next_multiple_of(high) < rows.len().next_multiple_of(low) {
+                high
+            } else {
+                low
+            };
+            AcrossSeries::Dense(interleave(rows, columns, height), height)
         };
         let cached = size <= 1 << 20;
         let worth_filling = dense || entries * if cached { lanes } else { lanes / 4 } > size;
@@ -94,8 +98,12 @@ impl<T: Real> Matrix<T> {
         match &self.across_series {
             AcrossSeries::Sparse(_) if O::DISTANCE => unreachable!("distances are dense"),
             AcrossSeries::Sparse(slices) => slices.apply(s, z, out),
-            AcrossSeries::Eights(w) => by_rows::<S, T, O, 8>(s, w, z, out),
-            AcrossSeries::Tens(w) => by_rows::<S, T, O, 10>(s, w, z, out),
+            AcrossSeries::Dense(w, height) => match (is_paired(s), height) {
+                (true, 4) => by_rows::<S, T, O, 4>(s, w, z, out),
+                (true, _) => by_rows::<S, T, O, 5>(s, w, z, out),
+                (false, 8) => by_rows::<S, T, O, 8>(s, w, z, out),
+                (false, _) => by_rows::<S, T, O, 10>(s, w, z, out),
+            },
         }
     }
 

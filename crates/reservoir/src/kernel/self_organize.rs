@@ -91,7 +91,7 @@ impl<T: Real> Learner<T> {
         let row =
             |i| sor.v_in.row(i).into_iter().chain(sor.v.row(i)).copied().enumerate().collect();
         let rows: Vec<_> = (0..units).map(row).collect();
-        let group = GROUP * isa.lanes::<T>();
+        let group = GROUP * isa.unpaired_lanes::<T>();
         let per_unit = || Buffer::zeros(units.next_multiple_of(group));
         let columns = match neighborhood {
             Neighborhood::Som { columns } => columns,
@@ -124,7 +124,7 @@ impl<T: Real> Learner<T> {
 
     /// Learns from row-major `inputs`. `steps` gives each row's place in its sequence.
     pub fn learn(&mut self, inputs: &[T], steps: &[usize]) {
-        dispatch!(self.isa, |s| {
+        dispatch!(unpaired self.isa, |s| {
             for (u, &step) in inputs.chunks_exact(self.sor.v_in.ncols()).zip(steps) {
                 self.respond(s, u, step);
                 let (rate, width) = (self.rate.advance(), self.width.advance());
@@ -139,7 +139,7 @@ impl<T: Real> Learner<T> {
     /// The reservoir that has been learned.
     pub fn finish(self) -> Sor {
         let (units, inputs) = self.sor.v_in.dim();
-        let group = GROUP * self.isa.lanes::<T>();
+        let group = GROUP * self.isa.unpaired_lanes::<T>();
         let weight = |unit: usize, column: usize| {
             let v = self.weights[(unit / group * (inputs + units) + column) * group + unit % group];
             let pulled = |v: T, pull: &[T], target: T| v + pull[unit] * (target - v);
@@ -253,28 +253,28 @@ impl<T: Real> Learner<T> {
     /// Equation 6. A unit's rank is the count of units ahead of it, so nothing is sorted.
     #[inline(always)]
     fn pull_ranks<S: Simd>(&mut self, s: S, rate: f64, width: f64) {
-        let one = Vector::<S, T>::constant(s, 1.0);
+        let (one, origin) = (Vector::<S, T>::constant(s, 1.0), Vector::origin(s));
         let all = &self.activity[..self.sor.v.nrows()];
         let size = GROUP * Vector::<S, T>::LANES;
         let groups = self.pull.chunks_exact_mut(size).zip(self.activity.chunks_exact(size));
         for (group, (pulls, activity)) in groups.enumerate() {
-            let (mut own, mut ranks) = ([one; GROUP], [one.like(0.0); GROUP]);
+            let (mut own, mut ranks) = ([one; GROUP], [origin; GROUP]);
             for (k, own) in own.iter_mut().enumerate() {
                 *own = Vector::load(s, activity, k);
             }
             let (before, rest) = all.split_at(group * size);
             for &other in before {
                 for (rank, &own) in ranks.iter_mut().zip(&own) {
-                    *rank = (*rank + one).when(Vector::splat(s, other).ge(own), *rank);
+                    *rank = rank.counting(Vector::splat(s, other).ge(own));
                 }
             }
             for &other in rest {
                 for (rank, &own) in ranks.iter_mut().zip(&own) {
-                    *rank = (*rank + one).when(Vector::splat(s, other).gt(own), *rank);
+                    *rank = rank.counting(Vector::splat(s, other).gt(own));
                 }
             }
             for (k, rank) in ranks.iter().enumerate() {
-                rank.store(pulls, k);
+                (*rank - origin).store(pulls, k);
             }
         }
         let ranks = &mut self.pull[..all.len()];
@@ -313,7 +313,7 @@ fn break_ties<T: Real>(ranks: &mut [T], activity: &[T], size: usize) {
 fn strength<S: Simd, T: Real>(exponent: Vector<S, T>, rate: f64) -> Vector<S, T> {
     let cutoff = T::epsilon().wide().ln();
     let pull = exponent.exp(cutoff) * exponent.like(rate);
-    pull.when(exponent.gt(exponent.like(cutoff)), exponent.like(0.0))
+    pull.only(exponent.gt(exponent.like(cutoff)))
 }
 
 /// Moves a group's `weights` toward `target`, and returns their squared distances from `probe`.

@@ -47,13 +47,12 @@ impl Taps {
     pub fn step<S: Simd, T: Real>(&self, s: S, rows: &[T], step: Vector<S, T>, out: &mut [T]) {
         let (rows, out) = (vectors(s, rows), vectors_mut(s, out));
         let back = |lag: usize| &rows[rows.len() - (lag + 1) * self.inputs..][..self.inputs];
-        let zero = step.like(0.0);
         match &self.kind {
             Kind::Delay { lags, products } => {
                 for (tap, out) in out.chunks_exact_mut(self.inputs).take(*lags).enumerate() {
                     let begun = step.ge(step.like((tap * self.dilation) as f64));
                     for (out, &u) in out.iter_mut().zip(back(tap * self.dilation)) {
-                        *out = Vector::new(s, u).when(begun, zero).raw();
+                        *out = Vector::<S, T>::new(s, u).only(begun).raw();
                     }
                 }
                 for (index, &(a, b)) in (lags * self.inputs..).zip(products) {
@@ -67,8 +66,8 @@ impl Taps {
                     for lag in 1..self.dilation {
                         let begun = step.ge(step.like(lag as f64));
                         for (out, &u) in out.iter_mut().zip(back(lag)) {
-                            *out =
-                                (Vector::new(s, *out) + Vector::new(s, u).when(begun, zero)).raw();
+                            *out = (Vector::<S, T>::new(s, *out) + Vector::new(s, u).only(begun))
+                                .raw();
                         }
                     }
                     let share = step.like(1.0)
@@ -81,7 +80,8 @@ impl Taps {
                     let first = out.len() - self.inputs;
                     let pairs = back(0).iter().zip(back(self.dilation));
                     for (out, (&now, &then)) in out[first..].iter_mut().zip(pairs) {
-                        *out = (Vector::new(s, now) - Vector::new(s, then)).when(begun, zero).raw();
+                        *out =
+                            (Vector::<S, T>::new(s, now) - Vector::new(s, then)).only(begun).raw();
                     }
                 }
                 if let Some(squash) = &filter.squash {

@@ -136,7 +136,7 @@ impl<T: Real> Block<'_, T> {
                 scattered.extend(lanes.iter().map(|lane| (segments[lane].start + t, t, lane)));
             }
         }
-        for rows in scattered.chunks(self.isa.lanes::<f64>()) {
+        for rows in scattered.chunks(self.isa.unpaired_lanes::<f64>()) {
             panel.make_room(rows.len(), &mut visit);
             dispatch!(self.isa, |s| panel.push_rows(s, &self.tiles, rows));
         }

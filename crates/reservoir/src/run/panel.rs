@@ -63,10 +63,10 @@ impl Panel {
         for tile in tiles {
             for (unit, place) in tile.row(t).chunks_exact(lanes).zip(&mut places) {
                 prefetch_after(unit);
-                let wide = widened::<S, T>(unit);
-                for half in 0..lanes / S::F64_LANES {
-                    let place = place + packing.row(half * S::F64_LANES);
-                    Vector::load(s, &wide, half).store(&mut values[place..], 0);
+                let wide = widened(unit);
+                for (part, wide) in wide[..lanes].chunks_exact(packing.lanes).enumerate() {
+                    let place = place + packing.row(part * packing.lanes);
+                    values[place..][..packing.lanes].copy_from_slice(wide);
                 }
             }
         }
@@ -88,12 +88,12 @@ impl Panel {
         for tile in tiles {
             let length = (tile.width - 1) * lanes + 1;
             let mut sources: [&[T]; MOST_LANES] = [&[]; _];
-            for (k, source) in sources[..S::F64_LANES].iter_mut().enumerate() {
+            for (k, source) in sources[..packing.lanes].iter_mut().enumerate() {
                 let (_, t, lane) = rows[k.min(rows.len() - 1)];
                 *source = &tile.row(t)[lane..][..length];
             }
             for (unit, place) in (0..length).step_by(lanes).zip(&mut places) {
-                let values = &mut values[place..][..S::F64_LANES];
+                let values = &mut values[place..][..packing.lanes];
                 values
                     .iter_mut()
                     .zip(&sources)
@@ -109,7 +109,7 @@ impl Panel {
     /// If there is not one value for each row.
     pub fn set_column(&mut self, column: usize, values: &[f64]) {
         assert!(column < self.width && values.len() == self.rows.len());
-        dispatch!(self.isa, |s| {
+        dispatch!(unpaired self.isa, |s| {
             let packing = Packing::of(s);
             let own = &mut self.values[packing.column(column)..];
             let whole = values.chunks_exact(packing.lanes);
@@ -131,7 +131,7 @@ impl Panel {
         assert!(sums.nrows() == self.width && sums.ncols() <= self.width);
         let (rows, width) = (self.rows.len(), sums.ncols());
         let sums = sums.as_slice_mut().expect("row-major sums");
-        dispatch!(self.isa, |s| {
+        dispatch!(unpaired self.isa, |s| {
             let packing = Packing::of(s);
             for row in rows..rows.next_multiple_of(packing.lanes) {
                 let values = &mut self.values[packing.row(row)..];
@@ -141,9 +141,7 @@ impl Panel {
         let height = if width > Products::WIDE { gram::STRIP } else { self.width };
         // The longest strips come first, so that the threads end together.
         let strips = sums.chunks_mut(height * width).enumerate().rev();
-        let add = |(strip, sums): (usize, &mut [f64])| {
-            dispatch!(self.isa, |s| gram::add(s, (&self.values, rows), strip * height, sums, width))
-        };
+        let add = |(strip, sums): (usize, &mut [f64])| dispatch!(unpaired self.isa, |s| gram::add(s, (&self.values, rows), strip * height, sums, width));
         if strips.len() > 1 { strips.par_bridge().for_each(add) } else { strips.for_each(add) }
     }
 }
