@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use ndarray::{Array2, ArrayView2};
-use sor_search::{Choice, choose};
+use sor_search::{Choice, choose_default};
 use sor_series::{Chunk, Dataset, Records};
 use sor_store::Stored;
 use sor_train::{Context, Error, Model, Problem, Result, Session, Spec, Task};
@@ -72,7 +72,7 @@ impl<K> Estimator<K> {
                 let spec = spec.with(|fields| fields.seed = self.seed.unwrap_or(fields.seed))?;
                 Choice::only(&problem, "this model", problem.train(&spec, &self.context)?)
             }
-            None => choose(&problem, &problem.candidates(self.seed.unwrap_or(1))?, &self.context)?,
+            None => choose_default(&problem, self.seed.unwrap_or(1), None, &self.context)?,
         };
         Ok(Fitted {
             model: trained.model,

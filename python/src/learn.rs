@@ -1,7 +1,7 @@
 //! The ways to make a model, and the searches over specs. Tasks and specs come as JSON.
 
 use pyo3::prelude::*;
-use sor_search::{Benchmark, Budget, Choice, Grid, Shard, Space, choose_within, tune_defaults};
+use sor_search::{Benchmark, Budget, Choice, Grid, Shard, Space, choose_default, tune_defaults};
 use sor_series::{Reading, listed};
 use sor_store::{Content, Footprint, Stored};
 use sor_table::{Needs, Spelling};
@@ -50,9 +50,7 @@ pub fn train(
             (None, Some(spec)) => {
                 Choice::only(&problem, "this model", problem.train(&spec, &work.context)?)
             }
-            (None, None) => {
-                choose_within(&problem, &problem.candidates(seed)?, budget, &work.context)?
-            }
+            (None, None) => choose_default(&problem, seed, budget, &work.context)?,
         };
         budget.map_or(Ok(()), |budget| budget.check(&choice.trained.model))?;
         Ok(model_of(&problem, choice, spelling, work))

@@ -199,3 +199,37 @@ fn three_clean_weeks_are_enough_to_repeat_the_week() {
         Forecaster::new(7).season(7).fit(y.view()).unwrap().forecast(y.view()).unwrap().mean;
     assert!((0..7).all(|n| (ahead[[n, 0]] - day(n)).abs() < 1.5), "{ahead}");
 }
+
+/// The default choice and the one among all candidates, for a target of the last two inputs.
+fn screened_and_whole(size: fn(usize) -> f64) -> [sor_search::Choice; 2] {
+    let u = |n: usize| size(n) * noise(n);
+    let target =
+        |n: usize| u(n) + 4.0 * (3.0 * u(n) * u(n.max(1) - 1)).sin() + 1e-4 * noise(n + 99_999);
+    let [inputs, targets] = [&u as &dyn Fn(usize) -> f64, &target]
+        .map(|own| Array2::from_shape_fn((13_000, 1), |(n, _)| own(n)));
+    let (data, context) = (
+        Dataset::from_arrays(inputs, targets, Task::Regress.reading()).unwrap(),
+        Context::default(),
+    );
+    let problem = Problem::new(&data, Task::Regress).unwrap();
+    let whole = sor_search::choose(&problem, &problem.candidates(1).unwrap(), &context);
+    [sor_search::choose_default(&problem, 1, None, &context).unwrap(), whole.unwrap()]
+}
+
+#[test]
+fn hopeless_candidates_are_left_out_at_no_loss() {
+    let [screened, whole] = screened_and_whole(|_| 2.0);
+    assert!(screened.losses[0].is_nan() && whole.losses[0] > 0.5, "{:?}", screened.losses);
+    assert!(screened.trained.loss() < 1.02 * whole.trained.loss());
+}
+
+#[test]
+fn an_end_that_is_not_like_the_rest_leaves_out_no_winner() {
+    let [screened, whole] = screened_and_whole(|n| if n < 8900 { 2.0 } else { 0.0001 });
+    assert!(
+        screened.trained.loss() < 1.02 * whole.trained.loss(),
+        "{:?} and {:?}",
+        screened.losses,
+        whole.losses
+    );
+}

@@ -106,8 +106,10 @@ impl Errors {
                 for lane in 0..LANES {
                     let output = means[lane] + deviations[lane] * outputs[lane];
                     let terms = terms(output, targets[lane], origins[lane]);
+                    // A branch here may be compiled to masked stores, which are slow on some CPUs.
+                    let known = if targets[lane].is_nan() { 0 } else { u64::MAX };
                     for (sums, term) in sums.iter_mut().zip(terms) {
-                        sums[lane] += if targets[lane].is_nan() { 0.0 } else { term };
+                        sums[lane] += f64::from_bits(term.to_bits() & known);
                     }
                 }
             }

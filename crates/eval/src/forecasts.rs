@@ -77,7 +77,7 @@ impl ForecastScorer {
     }
 
     /// Counts an outcome of `target` at `horizon` steps ahead, unless its truth is missing.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, target: usize, horizon: usize, outcome: Outcome) {
         let Outcome { forecast, truth, scale, interval: [lower, upper], quantiles } = outcome;
         if truth.is_nan() {
@@ -91,7 +91,11 @@ impl ForecastScorer {
         let terms = [
             (forecast - truth).abs() / scale,
             if lower.is_nan() { f64::NAN } else { f64::from(lower <= truth && truth <= upper) },
-            2.0 * quantiles.iter().map(pinball).sum::<f64>() / quantiles.len() as f64 / scale,
+            if quantiles.is_empty() {
+                f64::NAN
+            } else {
+                2.0 * quantiles.iter().map(pinball).sum::<f64>() / quantiles.len() as f64 / scale
+            },
         ];
         let (cell, own) = &mut self.cells[(horizon - 1) * self.targets + target];
         let series = &mut self.series[self.current].1[target];

@@ -48,6 +48,6 @@ pub use layer::{
     Activation, Body, Delay, Esn, Filter, Layer, Part, Pool, Sor, Stack, Statistics, View,
 };
 pub use network::{Network, NodeId, State};
-pub use run::{Block, Products, Runner};
+pub use run::{Block, Pivots, Products, Runner};
 pub use simd::{Isa, Real};
 pub use sparse::Sparse;

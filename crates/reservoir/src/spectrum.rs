@@ -80,7 +80,7 @@ fn arnoldi(matrix: &Sparse) -> Option<f64> {
         &mut values,
         &power,
         start.as_ref(),
-        1e-10,
+        1e-7,
         Par::Seq,
         MemStack::new(&mut MemBuffer::new(scratch.and(scratch))),
         params,

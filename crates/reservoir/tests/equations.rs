@@ -1,5 +1,6 @@
 //! Every kernel, at every vector width and in both float types, against plain `f64` equations.
 
+use faer::linalg::solvers::Solve;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, concatenate, s};
 use proptest::prelude::*;
 use rand::RngExt;
@@ -491,7 +492,7 @@ fn blocks_give_the_products_and_linear_maps_of_the_wanted_rows() {
         let (own_sums, own_mapped) = (&mut sums, &mut mapped);
         let visit = move |blocks: &[Block<T>]| {
             for block in blocks {
-                own_sums.add_block(block, wanted, |_, _, _| ());
+                own_sums.add_block(block, None, wanted, |_, _, _| ());
                 block.map(weights.as_ref(), wanted, own_mapped.slice_mut(s![block.rows(), ..]));
             }
         };
@@ -601,5 +602,56 @@ fn pooling_gives_each_sequences_statistics() {
             .for_each(|(sequence, row)| sequence.write_features(row));
         let found = found.into_iter().map(f64::from).collect();
         assert_close(&shaped(found), &shaped(expected.clone()), 1e-5, isa.name());
+    }
+}
+
+/// The sums of a reservoir's states, its input, a 1 and a target: exact, from products in `f32`, and
+/// the least ridge that those are said to be fit for.
+fn exact_and_rounded(u: &Array2<f64>, isa: Isa) -> ([Array2<f64>; 2], f64) {
+    let network = Network::<f32>::new(&alone(2, Body::Esn(esn(121, 2, 0.1, 0.3, 1.0))), isa);
+    let (mut sums, mut pivots) = ([(); 2].map(|()| Products::new(123, 1)), None);
+    let wanted = |row: usize| row > 50 && row % 97 != 3;
+    let fill = |_: usize, rows: &[usize], all: &mut [f64]| {
+        all.iter_mut().zip(rows).for_each(|(target, &row)| *target = u[[row - 2, 0]])
+    };
+    let visit = |blocks: &[Block<f32>]| {
+        for block in blocks {
+            let pivots = pivots.get_or_insert_with(|| Pivots::new(block, 2, wanted).unwrap());
+            sums[0].add_block(block, None, wanted, fill);
+            sums[1].add_block(block, Some(pivots), wanted, fill);
+        }
+    };
+    let nodes = [network.parts(1), network.parts(0)].concat();
+    let steps = steps(&[u.nrows()]);
+    Runner::new(&network, vec![nodes]).run(
+        u.mapv(|u| u as f32).view(),
+        (&steps, &[]),
+        &mut [visit],
+    );
+    let least = pivots.as_ref().unwrap().least_ridge(&[&sums[1]]);
+    pivots.unwrap().restore(&mut sums[1]);
+    (sums.map(|own| own.sums), least)
+}
+
+#[test]
+fn products_in_f32_give_the_exact_fit_from_their_least_ridge_on() {
+    let lively = uniform(6000, 2, "u");
+    // Where rows repeat, so does their rounding.
+    let mut resting = lively.clone();
+    resting.slice_mut(s![1000.., ..]).fill(0.7);
+    for (isa, u) in Isa::available().into_iter().flat_map(|isa| [(isa, &lively), (isa, &resting)]) {
+        let ([exact, rounded], least) = exact_and_rounded(u, isa);
+        let system = |sums: &Array2<f64>| {
+            faer::Mat::from_fn(124, 124, |i, j| {
+                sums[[i.max(j), i.min(j)]] + f64::from(i == j) * least
+            })
+        };
+        let solve = |sums: &Array2<f64>| {
+            system(sums).partial_piv_lu().solve(faer::Col::from_fn(124, |j| sums[[124, j]]))
+        };
+        let (weights, gap) = (solve(&exact), solve(&exact) - solve(&rounded));
+        let [size, off] = [weights, gap].map(|own| own.transpose() * system(&exact) * &own);
+        assert!(off < 1e-6 * size, "{}: outputs differ by {off} of {size}", isa.name());
+        assert!(least > 0.0 && least < 1e-7 * exact[[1, 1]], "{}: {least}", isa.name());
     }
 }

@@ -8,6 +8,9 @@ use sor_train::{Candidate, Context, Error, Problem, Result, Trained};
 
 use crate::Budget;
 use crate::blend::weights;
+use crate::screen::Screening;
+
+const COMPARING: &str = "comparing models";
 
 /// From this many values on, one candidate fills the cores, and running several would only add memory.
 const ONE_AT_A_TIME: usize = 100_000;
@@ -22,7 +25,7 @@ pub struct Choice {
     pub trained: Trained,
     /// A row for each naive baseline and each candidate, with its held-out scores.
     pub comparison: Records,
-    /// The held-out loss of each candidate.
+    /// The held-out loss of each candidate, or NaN if it has none.
     pub losses: Vec<f64>,
 }
 
@@ -62,21 +65,63 @@ pub(crate) fn common_washout(problem: &Problem, candidates: &[Candidate]) -> Opt
 /// Validates each of `candidates` on the same rows. Where the task allows it they are blended, and
 /// otherwise the [`best`] is taken.
 pub fn choose(problem: &Problem, candidates: &[Candidate], context: &Context) -> Result<Choice> {
-    choose_within(problem, candidates, None, context)
+    let common = common_washout(problem, candidates);
+    let results = validate_each(problem, (candidates, common), None, (COMPARING, context))?;
+    decide(problem, candidates, results, None, context)
 }
 
-/// As [`choose`]. With a `budget` each candidate is made small enough, and a blend that is not gives way to the best of them.
-pub fn choose_within(
+/// As [`choose`], among the problem's own candidates. On large data, those that are far behind on a
+/// small part of it are left out. With a `budget` each candidate is made small enough, and a blend
+/// that is not gives way to the best of them.
+pub fn choose_default(
     problem: &Problem,
-    candidates: &[Candidate],
+    seed: u64,
     budget: Option<Budget>,
     context: &Context,
 ) -> Result<Choice> {
-    let common = common_washout(problem, candidates);
+    let all = problem.candidates(seed)?;
+    let (screening, common) =
+        (Screening::new(problem, (&all, seed), budget, context)?, common_washout(problem, &all));
+    let left_out = |_| Err(Error::Unable("far behind on a part of the data".into()));
+    let (mut results, mut are_fitted, mut bar) =
+        (Vec::from_iter(all.iter().map(left_out)), vec![false; all.len()], screening.least());
+    loop {
+        let is_near = |model: usize| !screening.is_behind(&all[model], bar);
+        let washout = |model: usize| problem.washout(&all[model].spec);
+        let stands_in = !all[0].spec.readout.opening
+            && (0..all.len()).any(|own| is_near(own) && washout(own) > washout(0));
+        let due = Vec::from_iter(
+            (0..all.len())
+                .filter(|&own| !are_fitted[own] && (is_near(own) || own == 0 && stands_in)),
+        );
+        if due.is_empty() {
+            return decide(problem, &all, results, budget, context);
+        }
+        let round = Vec::from_iter(due.iter().map(|&own| all[own].clone()));
+        for (own, result) in due.into_iter().zip(validate_each(
+            problem,
+            (&round, common),
+            budget,
+            (COMPARING, context),
+        )?) {
+            (results[own], are_fitted[own]) = (result, true);
+        }
+        // If the best does worse than the part had promised, the part was not like the whole, and others get their turn.
+        bar = bar.max(results.iter().flatten().map(Trained::loss).fold(f64::INFINITY, f64::min));
+    }
+}
+
+/// Validates `candidates` on the same rows past a `common` washout, as the `stage` of the work that it names.
+pub(crate) fn validate_each(
+    problem: &Problem,
+    (candidates, common): (&[Candidate], Option<usize>),
+    budget: Option<Budget>,
+    (stage, context): (&str, &Context),
+) -> Result<Vec<Result<Trained>>> {
     problem.prepare(
         common.ok_or_else(|| Error::Unable("there are no candidates to choose from".into()))?,
     )?;
-    context.begin("comparing models", Some(candidates.len()));
+    context.begin(stage, Some(candidates.len()));
     let run = |candidate: &Candidate| {
         let trained = match budget {
             Some(budget) => budget.validate(problem, &candidate.spec, common, &context.silent()),
@@ -90,10 +135,19 @@ pub fn choose_within(
     let are_light =
         values < ONE_AT_A_TIME || candidates.iter().all(|own| own.spec.history.is_some());
     let together = if are_light { 1 } else { candidates.len() };
-    let mut results: Vec<Result<Trained>> =
-        candidates.par_iter().with_min_len(together).map(run).collect();
-    context.check()?;
+    let results =
+        candidates.par_iter().with_min_len(together).with_max_len(together).map(run).collect();
+    context.check().map(|()| results)
+}
 
+/// Keeps the best of the candidates' `results`, or a blend of them.
+fn decide(
+    problem: &Problem,
+    candidates: &[Candidate],
+    mut results: Vec<Result<Trained>>,
+    budget: Option<Budget>,
+    context: &Context,
+) -> Result<Choice> {
     let loss = |model: usize| results[model].as_ref().map_or(f64::NAN, Trained::loss);
     let contender = |model: usize| Contender { loss: loss(model), rank: candidates[model].rank };
     let winner = best((0..candidates.len()).map(contender), |least| problem.margin(least));

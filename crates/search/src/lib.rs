@@ -24,6 +24,7 @@ mod blend;
 mod budget;
 mod choose;
 mod grid;
+mod screen;
 mod shards;
 mod space;
 mod sweep;
@@ -31,7 +32,7 @@ mod template;
 mod tune;
 
 pub use budget::Budget;
-pub use choose::{Choice, choose, choose_within};
+pub use choose::{Choice, choose, choose_default};
 pub use grid::Grid;
 pub use shards::{Shard, merge};
 pub use space::Space;

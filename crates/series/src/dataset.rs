@@ -1,6 +1,7 @@
 //! A re-readable source of clean chunks.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -254,9 +255,33 @@ impl Dataset {
         Ok(dataset)
     }
 
-    /// Rows that are clean already, such as a part of another dataset.
-    pub fn of_clean(rows: Chunk, roles: Roles) -> Self {
-        Self::of(Path::new("data"), roles, Profile::default(), Store::Kept(rows.into()))
+    /// A copy of some `stretches` of its rows, which come in order. Each starts a sequence.
+    ///
+    /// # Panics
+    /// If they hold no row.
+    pub fn part(&self, stretches: &[Range<usize>]) -> Result<Self> {
+        let (mut kept, mut first) = (Vec::new(), 0);
+        for chunk in self.chunks() {
+            let chunk = chunk?;
+            let here = |own: &Range<usize>| own.start.max(first)..own.end.min(first + chunk.rows());
+            let places = stretches
+                .iter()
+                .flat_map(|own| here(own).map(|row| (row - first, row - own.start)));
+            let (rows, steps): (Vec<_>, Vec<_>) =
+                places.map(|(row, place)| (row, place.min(chunk.step[row]))).unzip();
+            kept.extend(
+                (!rows.is_empty()).then(|| Chunk { step: steps.into(), ..chunk.pick(&rows) }),
+            );
+            first += chunk.rows();
+        }
+        let rows = Chunk::concat(&kept);
+        let own = Self::of(
+            &self.name,
+            self.roles.clone(),
+            self.profile.clone(),
+            Store::Kept(rows.clone().into()),
+        );
+        Ok(Self { head: Some(rows), groups: self.groups.clone(), ..own })
     }
 
     /// What stands for the dataset in messages: a file's path.

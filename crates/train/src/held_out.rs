@@ -1,5 +1,7 @@
 //! The rows on which all models of a problem are judged: a bounded sample of those held out.
 
+use std::ops::Range;
+
 use ndarray::Array2;
 
 use crate::encoding::{Encoding, Known, Targets};
@@ -55,6 +57,13 @@ pub(crate) fn is_sampled(row: usize, share: f64) -> bool {
 }
 
 impl HeldOut {
+    /// Those of its rows that are among some `rows` of `window`, and the place of the first.
+    pub fn within(&self, window: &Window, rows: Range<usize>) -> (usize, Vec<usize>) {
+        let [first, end] = [rows.start, rows.end]
+            .map(|row| self.rows.partition_point(|&other| other < window.first_row + row));
+        (first, self.rows[first..end].iter().map(|row| row - window.first_row).collect())
+    }
+
     /// They `are_few` for models that run free from each.
     pub fn new(problem: &Problem, folds: &Folds, are_few: bool) -> Result<Self> {
         let (survey, encoding) = (&problem.survey, &problem.encoding);

@@ -49,6 +49,7 @@ mod reservoir;
 mod ring;
 mod rollout;
 mod running;
+mod screening;
 mod shrink;
 pub mod spec;
 mod split;

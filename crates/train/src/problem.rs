@@ -23,6 +23,7 @@ pub struct Problem<'a> {
     pub(crate) split: Split,
     noise: OnceLock<f64>,
     is_lawful: OnceLock<bool>,
+    pub(crate) shares_a_level: OnceLock<bool>,
     /// The held-out rows, by the washout that they lie past and whether they are few.
     held_out: Mutex<HashMap<(usize, bool), Arc<HeldOut>>>,
 }
@@ -58,6 +59,7 @@ impl<'a> Problem<'a> {
             split: split.clone(),
             noise: OnceLock::new(),
             is_lawful: OnceLock::new(),
+            shares_a_level: OnceLock::new(),
             held_out: Mutex::default(),
         }
         .with_split(split)

@@ -13,7 +13,7 @@ use crate::transform::{Carry, Channel, Frame, Inputs};
 use crate::windows::Window;
 use crate::{Context, Reservoir};
 
-const HISTORY_WINDOW: usize = 6144;
+const HISTORY_WINDOW: usize = 32_768;
 
 /// The transform and the layers, with a state for each channel.
 pub(crate) struct Running<T: Real> {
@@ -97,7 +97,7 @@ impl<T: Real> Running<T> {
     /// How many rows a window should have.
     pub fn window_rows(&mut self) -> usize {
         let (rows, transform) = (self.runner().window_rows(), &self.reservoir.transform);
-        // Few of these rows are read, so the states are best kept within the cache.
+        // Few of these rows are read, so longer windows would only take more memory.
         let rows = if transform.history.is_some() { rows.min(HISTORY_WINDOW) } else { rows };
         if transform.per_column || transform.local.is_some() {
             crate::windows::shortened(rows, transform.inputs.len() * size_of::<f64>())

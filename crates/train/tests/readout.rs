@@ -1,5 +1,7 @@
 //! Readouts against plain solutions of their equations, and against published values.
 
+use arrow_array::cast::AsArray;
+use arrow_array::types::Float32Type;
 use faer::linalg::solvers::Solve;
 use ndarray::{Array2, ArrayView2, Axis, concatenate, s};
 use rand::RngExt;
@@ -311,4 +313,55 @@ fn threads_that_take_several_windows_at_once_give_the_same_model_and_outputs() {
         });
         assert!(alone == together, "losses {} and {}", alone.0, together.0);
     }
+}
+
+#[test]
+fn a_large_reservoir_solves_equation_7_whether_or_not_its_ridge_allows_f32() {
+    let (u, context) = (noise(9000, 2, "u"), Context::default());
+    let y = Array2::from_shape_fn((9000, 1), |(n, _)| {
+        (3.0 * u[[n.max(2) - 2, 0]]).sin() * u[[n.max(5) - 5, 1]]
+    });
+    let data = arrays(u, y.clone());
+    for own in [1e-3, 1e-8] {
+        let spec = format!(
+            "[[layer]]\nkind = 'esn'\nunits = 310\nleak = 0.3\n[readout]\ninput = false\nwashout = 0\nridge = {own}"
+        );
+        let (model, mut states) =
+            (trained(&data, Task::Regress, &spec).model, Array2::zeros((0, 310)));
+        let keep = |rows: &Chunk, columns: Vec<arrow_array::ArrayRef>| {
+            let state = |(n, unit): (usize, usize)| {
+                f64::from(columns[unit].as_primitive::<Float32Type>().value(n))
+            };
+            states
+                .append(Axis(0), Array2::from_shape_fn((rows.rows(), 310), state).view())
+                .unwrap();
+            Ok(())
+        };
+        model.states(&data, &context, keep).unwrap();
+        let expected = ridge(states.view(), y.view(), own, states.view());
+        assert_close(model.outputs(&data, &context).unwrap().view(), expected.view(), 5e-4);
+    }
+}
+
+#[test]
+fn a_large_reservoir_finds_a_signal_in_the_faint_difference_of_two_inputs() {
+    let (common, y) = (noise(9000, 1, "common"), noise(9000, 1, "y"));
+    let data = arrays(concatenate![Axis(1), common, &common + &y * 1e-4], y);
+    let loss = trained(&data, Task::Regress, "[[layer]]\nkind = 'esn'\nunits = 310").loss();
+    assert!(loss < 0.01, "{loss}");
+}
+
+/// Noise, however faint, makes the held-out rows run again.
+#[test]
+fn held_out_rows_that_are_kept_score_as_those_that_run_again() {
+    let series = Array2::from_shape_fn((3000, 2), |(n, k)| 9.0 + (0.5 * n as f64 + k as f64).sin())
+        + noise(3000, 2, "u");
+    let task = Task::forecast(5);
+    let data = Dataset::from_arrays(series, noise(3000, 0, ""), task.reading()).unwrap();
+    let [kept, again] = ["0.0", "1e-30"].map(|noise| {
+        let spec =
+            format!("noise = {noise}\n[history]\nlog = true\n[[layer]]\nkind = 'esn'\nunits = 20");
+        trained(&data, task.clone(), &spec).loss()
+    });
+    assert!(kept < 1.0 && (kept - again).abs() < 1e-6, "{kept} and {again}");
 }

@@ -5,7 +5,7 @@ use bytesize::ByteSize;
 use clap::Args;
 use serde_json::{Map, Value, json};
 use sor_eval::Metric;
-use sor_search::{Budget, Choice, choose_within};
+use sor_search::{Budget, Choice, choose_default};
 use sor_series::Cell;
 use sor_store::{Content, Footprint, KINDS, Stored};
 use sor_table::Table;
@@ -92,12 +92,7 @@ impl Train {
                 (_, Some(Content::Model(model))) => {
                     problem.fit(&model.main_member().without_readout()?, context).map(only)
                 }
-                (None, None) => choose_within(
-                    &problem,
-                    &problem.candidates(self.seed.value())?,
-                    budget,
-                    context,
-                ),
+                (None, None) => choose_default(&problem, self.seed.value(), budget, context),
             };
             let choice = choice
                 .and_then(|own| {

@@ -98,7 +98,8 @@ impl<T: Real> Learner<T> {
             Neighborhood::NeuralGas => 1,
         };
         let places = std::array::from_fn(|k| {
-            let mut place = per_unit();
+            // They end with the last vector that has a unit, and so does the work that goes by them.
+            let mut place = Buffer::zeros(units.next_multiple_of(isa.unpaired_lanes::<T>()));
             for (unit, place) in place.iter_mut().enumerate() {
                 *place = T::of([unit, unit / columns, unit % columns][k] as f64);
             }
@@ -235,7 +236,7 @@ impl<T: Real> Learner<T> {
 
     #[inline(always)]
     fn best_matching_unit<S: Simd>(&self, s: S) -> usize {
-        let activity = vectors(s, &self.activity);
+        let activity = vectors(s, &self.activity[..self.places[0].len()]);
         let mut best = Vector::<S, T>::constant(s, f64::NEG_INFINITY);
         for &activity in activity {
             best = best.max(Vector::new(s, activity));
@@ -279,9 +280,11 @@ impl<T: Real> Learner<T> {
         }
         let ranks = &mut self.pull[..all.len()];
         break_ties(ranks, all, size);
-        for pull in vectors_mut(s, &mut self.pull) {
+        let (pulls, padding) = self.pull.split_at_mut(self.places[0].len());
+        for pull in vectors_mut(s, pulls) {
             *pull = strength(Vector::new(s, *pull) * one.like(-1.0 / width), rate).raw();
         }
+        padding.fill(T::zero());
     }
 }
 

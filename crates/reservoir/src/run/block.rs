@@ -104,26 +104,34 @@ impl<T: Real> Block<'_, T> {
         let places: Vec<_> = self.layout.segments.iter().map(place).collect();
         let wanted = self.layout.lanes_where(wanted);
         dispatch!(self.isa, |s| {
-            for (t, &lanes) in wanted.iter().enumerate().filter(|(_, lanes)| lanes.count() > 0) {
-                for (first, weights) in &shares {
-                    let sums = linear::apply(s, self.tiles.iter().map(|tile| tile.row(t)), weights);
-                    let out = &mut out[t * outputs + first..];
-                    match outputs - first {
-                        linear::OUTPUTS.. => scatter(&sums, lanes, &places, out),
-                        left => scatter(&sums[..left], lanes, &places, out),
+            let together = linear::together::<_, T>(s);
+            for (t, &lanes) in wanted.iter().enumerate() {
+                for (lane, places) in (0..).step_by(together).zip(places.chunks(together)) {
+                    let lanes = lanes.within(lane, together);
+                    for (first, weights) in shares.iter().filter(|_| lanes.count() > 0) {
+                        let sums = linear::apply(
+                            s,
+                            (self.tiles.iter().map(|tile| tile.row(t)), lane),
+                            weights,
+                        );
+                        let out = &mut out[t * outputs + first..];
+                        match outputs - first {
+                            linear::OUTPUTS.. => scatter(&sums, lanes, places, out),
+                            left => scatter(&sums[..left], lanes, places, out),
+                        }
                     }
                 }
             }
         });
     }
 
-    /// Shows `visit` the rows that `wanted` picks, in no particular order, as `f64` panels with
+    /// Shows `visit` the rows that `wanted` picks, in no particular order, as panels with
     /// `spare` more columns for it to fill.
-    pub(super) fn panels(
+    pub(super) fn panels<A: Real>(
         &self,
         spare: usize,
         wanted: impl Fn(usize) -> bool,
-        mut visit: impl FnMut(&mut Panel),
+        mut visit: impl FnMut(&mut Panel<A>),
     ) {
         let mut panel = Panel::new(self.width() + spare, self.isa);
         let (segments, mut scattered) = (&self.layout.segments, Vec::new());
@@ -136,11 +144,11 @@ impl<T: Real> Block<'_, T> {
                 scattered.extend(lanes.iter().map(|lane| (segments[lane].start + t, t, lane)));
             }
         }
-        for rows in scattered.chunks(self.isa.unpaired_lanes::<f64>()) {
+        for rows in scattered.chunks(self.isa.unpaired_lanes::<A>()) {
             panel.make_room(rows.len(), &mut visit);
             dispatch!(self.isa, |s| panel.push_rows(s, &self.tiles, rows));
         }
-        panel.make_room(gram::ROWS, &mut visit);
+        panel.make_room(gram::most_rows::<A>(), &mut visit);
     }
 
     /// The two distances that `ruler` gives each row.

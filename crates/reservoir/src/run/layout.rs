@@ -24,6 +24,12 @@ pub(crate) struct Lengths {
 pub(crate) struct Lanes(u16);
 
 impl Lanes {
+    /// Those among the `count` from `first` on, counted from there.
+    #[inline(always)]
+    pub fn within(self, first: usize, count: usize) -> Self {
+        Self(self.0 >> first & u16::MAX >> (16 - count))
+    }
+
     #[inline(always)]
     pub fn count(self) -> usize {
         self.0.count_ones() as usize

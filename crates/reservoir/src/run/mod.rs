@@ -3,6 +3,7 @@
 mod block;
 mod layout;
 mod panel;
+mod pivots;
 mod plan;
 mod products;
 mod scan;
@@ -18,6 +19,7 @@ use rayon::prelude::*;
 pub use block::Block;
 pub(crate) use layout::Layout;
 use panel::Panel;
+pub use pivots::Pivots;
 use plan::Plan;
 pub use products::Products;
 pub(crate) use tile::Tile;

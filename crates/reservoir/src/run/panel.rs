@@ -1,35 +1,36 @@
-//! A few hundred rows in `f64`, packed for the products of their columns.
+//! A few hundred rows, packed for the products of their columns.
 
 use ndarray::Array2;
 use pulp::Simd;
 use rayon::prelude::*;
 
-use super::{Products, Tile};
+use super::{Pivots, Products, Tile};
 use crate::buffer::Buffer;
 use crate::kernel::gram::{self, Packing};
-use crate::kernel::linear::{MOST_LANES, widened};
+use crate::kernel::linear::{MOST_LANES, converted};
 use crate::simd::{Vector, prefetch_after};
 use crate::{Isa, Real};
 
-/// A few hundred rows in `f64`, packed for the products of their columns.
-#[derive(Debug)]
-pub(super) struct Panel {
+/// A few hundred rows, packed for the products of their columns.
+pub(super) struct Panel<A> {
     isa: Isa,
+    packing: Packing,
     width: usize,
-    values: Buffer<f64>,
+    values: Buffer<A>,
     rows: Vec<usize>,
 }
 
-impl Panel {
+impl<A: Real> Panel<A> {
     pub(super) fn new(width: usize, isa: Isa) -> Self {
-        let values = Buffer::zeros(dispatch!(isa, |s| Packing::of(s).length(width)));
-        Self { isa, width, values, rows: Vec::with_capacity(gram::ROWS) }
+        let packing = dispatch!(unpaired isa, |s| Packing::of::<_, A>(s));
+        let values = Buffer::zeros(width.div_ceil(packing.tile) * packing.group);
+        Self { isa, packing, width, values, rows: Vec::with_capacity(gram::most_rows::<A>()) }
     }
 
     /// Shows `visit` panels of `width` columns for it to fill, which together stand for `rows`.
     pub fn of_rows(width: usize, rows: &[usize], isa: Isa, mut visit: impl FnMut(&mut Self)) {
         let mut panel = Self::new(width, isa);
-        for rows in rows.chunks(gram::ROWS) {
+        for rows in rows.chunks(gram::most_rows::<A>()) {
             rows.clone_into(&mut panel.rows);
             visit(&mut panel);
         }
@@ -42,7 +43,7 @@ impl Panel {
 
     /// Shows `visit` the panel and empties it, if it has rows but no room for `more`.
     pub(super) fn make_room(&mut self, more: usize, visit: &mut impl FnMut(&mut Self)) {
-        if !self.rows.is_empty() && self.rows.len() + more > gram::ROWS {
+        if !self.rows.is_empty() && self.rows.len() + more > gram::most_rows::<A>() {
             visit(self);
             self.rows.clear();
         }
@@ -57,16 +58,16 @@ impl Panel {
         t: usize,
         rows: impl Iterator<Item = usize>,
     ) {
-        let (packing, lanes) = (Packing::of(s), Vector::<S, T>::LANES);
+        let (packing, lanes) = (Packing::of::<_, A>(s), Vector::<S, T>::LANES);
         let (values, mut places) =
             (&mut self.values[packing.row(self.rows.len())..], packing.columns());
         for tile in tiles {
             for (unit, place) in tile.row(t).chunks_exact(lanes).zip(&mut places) {
                 prefetch_after(unit);
-                let wide = widened(unit);
-                for (part, wide) in wide[..lanes].chunks_exact(packing.lanes).enumerate() {
-                    let place = place + packing.row(part * packing.lanes);
-                    values[place..][..packing.lanes].copy_from_slice(wide);
+                for (part, unit) in unit.chunks_exact(packing.lanes).enumerate() {
+                    let values =
+                        &mut values[place + packing.row(part * packing.lanes)..][..packing.lanes];
+                    values.copy_from_slice(&converted(unit)[..packing.lanes]);
                 }
             }
         }
@@ -82,7 +83,7 @@ impl Panel {
         tiles: &[&Tile<T>],
         rows: &[(usize, usize, usize)],
     ) {
-        let (packing, lanes) = (Packing::of(s), Vector::<S, T>::LANES);
+        let (packing, lanes) = (Packing::of::<_, A>(s), Vector::<S, T>::LANES);
         let (values, mut places) =
             (&mut self.values[packing.row(self.rows.len())..], packing.columns());
         for tile in tiles {
@@ -97,7 +98,7 @@ impl Panel {
                 values
                     .iter_mut()
                     .zip(&sources)
-                    .for_each(|(value, source)| *value = source[unit].wide());
+                    .for_each(|(value, source)| *value = A::of(source[unit].wide()));
             }
         }
         self.rows.extend(rows.iter().map(|(row, ..)| row));
@@ -110,14 +111,14 @@ impl Panel {
     pub fn set_column(&mut self, column: usize, values: &[f64]) {
         assert!(column < self.width && values.len() == self.rows.len());
         dispatch!(unpaired self.isa, |s| {
-            let packing = Packing::of(s);
+            let packing = Packing::of::<_, A>(s);
             let own = &mut self.values[packing.column(column)..];
             let whole = values.chunks_exact(packing.lanes);
             for (row, &value) in (whole.len() * packing.lanes..).zip(whole.remainder()) {
-                own[packing.row(row)] = value;
+                own[packing.row(row)] = A::of(value);
             }
             for (own, values) in own.chunks_mut(packing.row(packing.lanes)).zip(whole) {
-                Vector::load(s, values, 0).store(own, 0);
+                own[..packing.lanes].copy_from_slice(&converted(values)[..packing.lanes]);
             }
         });
     }
@@ -131,17 +132,50 @@ impl Panel {
         assert!(sums.nrows() == self.width && sums.ncols() <= self.width);
         let (rows, width) = (self.rows.len(), sums.ncols());
         let sums = sums.as_slice_mut().expect("row-major sums");
-        dispatch!(unpaired self.isa, |s| {
-            let packing = Packing::of(s);
-            for row in rows..rows.next_multiple_of(packing.lanes) {
-                let values = &mut self.values[packing.row(row)..];
-                packing.columns().take(self.width).for_each(|place| values[place] = 0.0);
-            }
-        });
+        for row in rows..rows.next_multiple_of(self.packing.lanes) {
+            let values = &mut self.values[self.packing.row(row)..];
+            self.packing.columns().take(self.width).for_each(|place| values[place] = A::zero());
+        }
         let height = if width > Products::WIDE { gram::STRIP } else { self.width };
         // The longest strips come first, so that the threads end together.
         let strips = sums.chunks_mut(height * width).enumerate().rev();
         let add = |(strip, sums): (usize, &mut [f64])| dispatch!(unpaired self.isa, |s| gram::add(s, (&self.values, rows), strip * height, sums, width));
         if strips.len() > 1 { strips.par_bridge().for_each(add) } else { strips.for_each(add) }
+    }
+}
+
+impl Panel<f32> {
+    /// The vectors of `column`, some of whose last values stand for no row.
+    fn vectors(&self, column: usize) -> impl Iterator<Item = &[f32]> {
+        let all =
+            self.values[self.packing.column(column)..].chunks(self.packing.row(self.packing.lanes));
+        all.map(|own| &own[..self.packing.lanes])
+    }
+
+    /// Leaves of each column what the `pivots` do not explain.
+    pub fn subtract(&mut self, pivots: &Pivots) {
+        let (Packing { tile, lanes, group }, count) = (self.packing, pivots.columns.len());
+        let vectors = self.rows.len().div_ceil(lanes).next_multiple_of(gram::TOGETHER);
+        let mut copies = Buffer::zeros(count * vectors * lanes);
+        for (p, &column) in pivots.columns.iter().enumerate() {
+            for (k, values) in self.vectors(column).take(vectors).enumerate() {
+                let place = (k / gram::TOGETHER * count + p) * gram::TOGETHER + k % gram::TOGETHER;
+                copies[place * lanes..][..lanes].copy_from_slice(values);
+            }
+        }
+        let groups = self.values.par_chunks_mut(group).zip(pivots.packed.par_chunks(count * tile));
+        groups.with_min_len(Products::WIDE / 4 / tile).for_each(|(group, weights)| {
+            dispatch!(unpaired self.isa, |s| gram::subtract(s, group, weights, &copies))
+        });
+    }
+
+    /// The sum of the squares of `column`, in `f64`.
+    pub fn squares(&self, column: usize) -> f64 {
+        let vectors = self.vectors(column).zip(self.rows.chunks(self.packing.lanes));
+        vectors
+            .map(|(values, rows)| {
+                values[..rows.len()].iter().map(|&value| f64::from(value).powi(2)).sum::<f64>()
+            })
+            .sum()
     }
 }

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ndarray::{Array2, Axis, s};
+use rayon::prelude::*;
 use sor_series::{Chunk, RowCleaner};
 
 use super::engine::{Engine, compile};
@@ -399,17 +400,20 @@ impl Session {
             );
             shares.extend_from_slice(&self.shares);
         }
-        let mut outputs = Array2::zeros((rows.len(), columns));
-        for (index, (engine, member)) in
-            self.track.engines.iter_mut().zip(&model.members).enumerate()
-        {
+        let run = |(index, (engine, member)): (usize, (&mut Box<dyn Engine>, &Member))| {
             let share = |(slot, &row): (usize, &usize)| {
                 let share = shares[slot * members + index];
                 (share > 0.0).then_some((row, (slot, share)))
             };
             let (own_rows, slots): (Vec<usize>, Vec<(usize, f64)>) =
                 rows.iter().enumerate().filter_map(share).unzip();
-            let own = member.run(&mut **engine, window, &own_rows, columns);
+            (slots, member.run(&mut **engine, window, &own_rows, columns))
+        };
+        let (each, mut outputs) = (
+            self.track.engines.par_iter_mut().zip(&model.members),
+            Array2::zeros((rows.len(), columns)),
+        );
+        for (slots, own) in each.enumerate().map(run).collect::<Vec<_>>() {
             slots.iter().zip(own.rows()).for_each(|(&(slot, share), own)| {
                 outputs.slice_mut(s![slot, ..]).scaled_add(share, &own)
             });

@@ -1,5 +1,7 @@
 //! Equation 7 over a window of rows, with its outputs in the targets' units.
 
+use std::ops::Range;
+
 use faer::linalg::matmul::matmul;
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use ndarray::{Array2, ArrayViewMut2};
@@ -11,7 +13,7 @@ use crate::transform::{Frame, Inputs};
 use crate::windows::Window;
 
 /// Rows that are picked out of a block and multiplied together.
-const PICKED_AT_ONCE: usize = 128;
+pub(super) const PICKED_AT_ONCE: usize = 128;
 
 /// Some readouts of the same features, each (features + 1) x outputs with the bias last.
 #[derive(Clone, Copy)]
@@ -19,6 +21,12 @@ pub(crate) struct Weights<'a> {
     pub each: &'a [&'a Mat<f64>],
     /// Which is for each of the rows that are wanted. With none, the first is for all.
     pub choices: Option<&'a [u8]>,
+}
+
+impl Weights<'_> {
+    fn choice(&self, slot: usize) -> usize {
+        self.choices.map_or(0, |choices| usize::from(choices[slot]))
+    }
 }
 
 /// Runs `window`, and gives the `columns` outputs of each of `rows`, which come in order.
@@ -31,10 +39,7 @@ pub(crate) fn apply<T: Real>(
 ) -> Array2<f64> {
     if running.fed.is_some() {
         let roll = |slot: usize, mut fork: Running<T>| {
-            let (mut outputs, choice) = (
-                vec![0.0; columns],
-                weights.choices.map_or(0, |choices| usize::from(choices[slot])),
-            );
+            let (mut outputs, choice) = (vec![0.0; columns], weights.choice(slot));
             fork.roll(
                 &Inputs::of(&window.chunk, &[]).from(rows[slot]),
                 weights.each[choice],
@@ -97,14 +102,7 @@ pub(crate) fn apply<T: Real>(
                     }
                     let mut own = vec![0.0; rows.len() * outputs.len()];
                     of_block(block, frame, rows, weights, &mut own);
-                    for (row, own) in
-                        share.chunks_exact_mut(columns).zip(own.chunks_exact(outputs.len()))
-                    {
-                        outputs
-                            .iter()
-                            .zip(own)
-                            .for_each(|(output, &value)| row[output.column] = value);
-                    }
+                    frame.channel.spread(&own, share, columns);
                 },
             );
         },
@@ -121,16 +119,15 @@ fn of_block<T: Real>(
     out: &mut [f64],
 ) {
     let (first, (features, outputs)) = (block.rows().start, weights.each[0].shape());
-    let choice = |slot: usize| weights.choices.map_or(0, |choices| usize::from(choices[slot]));
     let has_states_alone = features == block.width() + 1;
     let is_one = weights.choices.is_none_or(|all| all.iter().all(|&other| other == all[0]));
     if has_states_alone && rows.len() == block.rows().len() && is_one {
         let out = ArrayViewMut2::from_shape((rows.len(), outputs), &mut *out).expect("whole rows");
-        block.map(weights.each[choice(0)].as_ref(), |_| true, out);
+        block.map(weights.each[weights.choice(0)].as_ref(), |_| true, out);
     } else if has_states_alone && outputs * block.rows().len() <= 60 * rows.len() {
         let (mut chosen, mut all) =
             (vec![usize::MAX; block.rows().len()], Array2::zeros((block.rows().len(), outputs)));
-        rows.iter().enumerate().for_each(|(slot, row)| chosen[row - first] = choice(slot));
+        rows.iter().enumerate().for_each(|(slot, row)| chosen[row - first] = weights.choice(slot));
         for (index, &weights) in weights.each.iter().enumerate() {
             block.map(weights.as_ref(), |row| chosen[row - first] == index, all.view_mut());
         }
@@ -139,23 +136,34 @@ fn of_block<T: Real>(
             .zip(rows)
             .for_each(|(out, row)| out.copy_from_slice(&all[(row - first) * outputs..][..outputs]));
     } else {
-        let (mut picked, slots) = (Vec::new(), Vec::from_iter(0..rows.len()));
-        for slots in slots
-            .chunk_by(|&a, &b| choice(a) == choice(b))
-            .flat_map(|own| own.chunks(PICKED_AT_ONCE))
-        {
-            picked.clear();
-            pick(block, frame, &rows[slots[0]..][..slots.len()], &mut picked, |value| value);
-            let out = MatMut::from_row_major_slice_mut(
-                &mut out[slots[0] * outputs..][..slots.len() * outputs],
-                slots.len(),
-                outputs,
-            );
-            let picked = MatRef::from_row_major_slice(&picked, slots.len(), features);
-            matmul(out, Accum::Replace, picked, weights.each[choice(slots[0])], 1.0, Par::Seq);
-        }
+        multiply(weights, out, |slots, picked| {
+            pick(block, frame, &rows[slots], picked, |value| value)
+        });
     }
     out.chunks_exact_mut(outputs).zip(rows).for_each(|(out, &row)| frame.decode(row, out));
+}
+
+/// Fills the rows of `out`, a few at a time. `features` appends those of some rows.
+pub(super) fn multiply(
+    weights: Weights,
+    out: &mut [f64],
+    mut features: impl FnMut(Range<usize>, &mut Vec<f64>),
+) {
+    let (width, outputs) = weights.each[0].shape();
+    let (mut picked, slots) = (Vec::new(), Vec::from_iter(0..out.len() / outputs));
+    let alike = slots.chunk_by(|&a, &b| weights.choice(a) == weights.choice(b));
+    for slots in alike.flat_map(|own| own.chunks(PICKED_AT_ONCE)) {
+        let (first, count) = (slots[0], slots.len());
+        picked.clear();
+        features(first..first + count, &mut picked);
+        let out = MatMut::from_row_major_slice_mut(
+            &mut out[first * outputs..][..count * outputs],
+            count,
+            outputs,
+        );
+        let picked = MatRef::from_row_major_slice(&picked, count, width);
+        matmul(out, Accum::Replace, picked, weights.each[weights.choice(first)], 1.0, Par::Seq);
+    }
 }
 
 /// Appends the states, the transform's features and a 1 of each of `rows`, as `number` makes them.
@@ -167,6 +175,9 @@ pub(super) fn pick<T: Real, N>(
     number: impl Fn(f64) -> N,
 ) {
     let mut states = vec![T::zero(); block.width()];
+    out.reserve(
+        rows.first().map_or(0, |&row| rows.len() * (states.len() + frame.features(row).len() + 1)),
+    );
     for &row in rows {
         block.read_row(row, &mut states);
         out.extend(states.iter().map(|state| number(state.wide())));

@@ -2,26 +2,27 @@
 
 use faer::MatRef;
 use rayon::prelude::*;
-use sor_reservoir::{Block, Products, Real};
+use sor_reservoir::{Block, Real};
 
-use super::apply::pick;
+use super::apply::{PICKED_AT_ONCE, pick};
+use super::kept::Kept;
 use super::ridge::{Design, Solution};
 use super::sample::{Bucket, Sample};
 use super::shares::Share;
-use super::sums::Sums;
+use super::summing::{Narrowing, Summing};
 use super::triangles::{Triangle, Triangles};
 use super::{Fitted, Job};
 use crate::encoding::{Encoding, Known, Targets};
-use crate::held_out::is_sampled;
+use crate::held_out::{HeldOut, is_sampled};
 use crate::running::Running;
 use crate::spec::Loss;
 use crate::split::{Fold, Folds, SKIPPED};
-use crate::transform::Frame;
+use crate::transform::{Channel, Frame};
 use crate::windows::{Window, Windows};
 use crate::{Error, Result, Survey};
 
 /// The rows of a sample unless the spec says how many, and the most values that it then holds.
-const SAMPLED_ROWS: usize = 16_000;
+pub(crate) const SAMPLED_ROWS: usize = 16_000;
 const SAMPLED_VALUES: usize = 1 << 25;
 /// The rows that a sample has of any class, if the data has that many.
 const LEAST_OF_CLASS: f64 = 200.0;
@@ -39,6 +40,11 @@ impl Gathered {
             Self::Sample(own) => own.rows(),
             Self::Exact(own) => own.rows(),
         }
+    }
+
+    /// Whether its products were taken in `f32`, so that a failure to solve may be due to that.
+    pub fn is_rounded(&self) -> bool {
+        matches!(self, Self::Sums(own) if own.is_rounded())
     }
 
     /// The size of its features, if one ridge holds for all of them.
@@ -61,7 +67,7 @@ impl Gathered {
 }
 
 enum Growing {
-    Sums(Vec<Sums>),
+    Sums(Summing),
     /// With fewer rows than features: each row's features and a 1, its targets and its bucket.
     Few(Vec<f64>, Vec<f64>, Vec<u8>),
     Sample(Vec<Bucket>),
@@ -132,87 +138,63 @@ impl Fitting<'_> {
         buckets
     }
 
-    /// Adds `blocks` to the sums of each bucket, in order. Unless the sums are wide, each is first summed on its own.
-    fn add_sums<T: Real>(
-        &self,
-        totals: &mut [Sums],
-        share: &Share,
-        frame: &Frame,
-        blocks: &[Block<T>],
-        buckets: &[u8],
-    ) {
-        let add = |sums: &mut Sums, block: &Block<T>, bucket: u8| {
-            let fill = |output: usize, rows: &[usize], wanted: &mut [f64]| {
-                self.fill(frame, share.outputs[output], rows, wanted)
-            };
-            sums.0.add_block(block, |row| buckets[row] == bucket, fill);
-        };
-        let having =
-            |bucket: u8| blocks.iter().filter(move |block| buckets[block.rows()].contains(&bucket));
-        if totals[0].features() >= Products::WIDE {
-            return totals.par_iter_mut().enumerate().for_each(|(bucket, total)| {
-                having(bucket as u8).for_each(|block| add(total, block, bucket as u8))
-            });
-        }
-        let tasks = (0..totals.len() as u8)
-            .flat_map(|bucket| having(bucket).map(move |block| (block, bucket)));
-        let sum = |(block, bucket): (&Block<T>, u8)| {
-            let mut sums = Sums::new(block.width(), share.outputs.len());
-            add(&mut sums, block, bucket);
-            (usize::from(bucket), sums)
-        };
-        for (bucket, sums) in Vec::from_iter(tasks).into_par_iter().map(sum).collect::<Vec<_>>() {
-            totals[bucket].0.merge(&sums.0);
-        }
-    }
-
     fn fill(&self, frame: &Frame, output: usize, rows: &[usize], wanted: &mut [f64]) {
         self.targets.fill(rows, frame.channel.outputs[output], wanted);
         frame.encode_column(rows, output, wanted);
     }
 
+    /// Adds the rows of `blocks` that have a target to the `sample`, in order.
     fn add_sample<T: Real>(
         &self,
         sample: &mut [Bucket],
         frame: &Frame,
-        block: &Block<T>,
+        blocks: &[Block<T>],
         buckets: &[u8],
     ) {
-        let rows: Vec<usize> = block.rows().filter(|&row| buckets[row] != SKIPPED).collect();
-        let mut targets = Vec::new();
-        for (&row, reach) in
-            rows.iter().zip(self.folds.reaches(&self.job.problem.survey, self.window, &rows))
-        {
-            targets.clear();
-            targets.extend(
-                frame
-                    .channel
-                    .outputs
-                    .iter()
-                    .map(|own| self.targets.get(row, own.target, own.ahead)),
-            );
-            let sides = Vec::from_iter(
+        let rows = Vec::from_iter(
+            blocks.iter().flat_map(Block::rows).filter(|&row| buckets[row] != SKIPPED),
+        );
+        let (reaches, outputs) = (
+            self.folds.reaches(&self.job.problem.survey, self.window, &rows),
+            &frame.channel.outputs,
+        );
+        let of_rows = |(rows, reaches): (&[usize], &[usize])| {
+            let (mut own, mut targets) = (vec![Bucket::default(); sample.len()], Vec::new());
+            for (&row, &reach) in rows.iter().zip(reaches) {
+                targets.clear();
                 targets
-                    .iter()
-                    .enumerate()
-                    .filter(|_| self.job.spec.loss == Loss::Margin)
-                    .map(|(output, &target)| frame.side(output, target)),
-            );
-            frame.encode(row, &mut targets);
-            if targets.iter().any(|target| target.is_finite()) {
-                let bucket = &mut sample[usize::from(buckets[row])];
-                pick(block, frame, &[row], &mut bucket.features, |value| value as f32);
-                bucket.targets.extend(
-                    targets
-                        .iter()
-                        .map(|&target| if target.is_finite() { target as f32 } else { f32::NAN }),
-                );
-                bucket.sides.extend(sides);
-                bucket
-                    .reaches
-                    .push(frame.channel.outputs.partition_point(|own| own.ahead <= reach));
+                    .extend(outputs.iter().map(|own| self.targets.get(row, own.target, own.ahead)));
+                let sides =
+                    targets.iter().enumerate().filter(|_| self.job.spec.loss == Loss::Margin);
+                let sides =
+                    Vec::from_iter(sides.map(|(output, &target)| frame.side(output, target)));
+                frame.encode(row, &mut targets);
+                if targets.iter().any(|target| target.is_finite()) {
+                    let (bucket, block) = (
+                        &mut own[usize::from(buckets[row])],
+                        blocks.partition_point(|own| own.rows().end <= row),
+                    );
+                    pick(&blocks[block], frame, &[row], &mut bucket.features, |value| value as f32);
+                    bucket.targets.extend(
+                        targets.iter().map(|&target| {
+                            if target.is_finite() { target as f32 } else { f32::NAN }
+                        }),
+                    );
+                    bucket.sides.extend(sides);
+                    bucket.reaches.push(outputs.partition_point(|own| own.ahead <= reach));
+                }
             }
-        }
+            own
+        };
+        let parts: Vec<_> = rows
+            .par_chunks(PICKED_AT_ONCE)
+            .zip(reaches.par_chunks(PICKED_AT_ONCE))
+            .map(of_rows)
+            .collect();
+        sample
+            .par_iter_mut()
+            .enumerate()
+            .for_each(|(index, all)| parts.iter().for_each(|own| all.append(&own[index])));
     }
 
     fn add<T: Real>(
@@ -236,10 +218,10 @@ impl Fitting<'_> {
             }
         }
         match growing {
-            Growing::Sums(totals) => self.add_sums(totals, share, frame, blocks, &buckets),
-            Growing::Sample(sample) => {
-                blocks.iter().for_each(|block| self.add_sample(sample, frame, block, &buckets))
-            }
+            Growing::Sums(totals) => totals.add(blocks, &buckets, |output, rows, wanted| {
+                self.fill(frame, share.outputs[output], rows, wanted)
+            }),
+            Growing::Sample(sample) => self.add_sample(sample, frame, blocks, &buckets),
             Growing::Few(features, targets, kept) => {
                 self.each_row(share, frame, (blocks, &buckets), |bucket, own, wanted| {
                     features.extend(own);
@@ -281,12 +263,15 @@ impl Fitting<'_> {
     }
 }
 
-pub(super) fn gather<T: Real>(
+/// What each of `shares` is fitted from. If there is just one, it keeps the rows that are `held` as far
+/// as it can, for which it needs the `running`'s `channels`.
+pub(super) fn gather<'a, T: Real>(
     job: &Job,
     mut running: Running<T>,
-    shares: &[Share],
+    (shares, narrowings): (&[Share], &[Option<Narrowing>]),
     folds: &Folds,
-) -> Result<Vec<Gathered>> {
+    held: Option<(&'a HeldOut, &'a [Channel])>,
+) -> Result<(Vec<Gathered>, Option<Kept<'a>>)> {
     let (survey, encoding, channels) = (
         &job.problem.survey,
         &job.encoding,
@@ -307,7 +292,7 @@ pub(super) fn gather<T: Real>(
         .fold(1, usize::max);
     let most = job.spec.rows.or(holds_rows.then(|| SAMPLED_ROWS.min(SAMPLED_VALUES / widest)));
     let sampled = most.map_or(Sampled::All, |most| Sampled::new(job, most, channels));
-    let start = |share: &Share| match groups(share)[0] {
+    let start = |share: &Share, narrowing| match groups(share)[0] {
         width if holds_rows => {
             // Room for a usual bucket, since one that grows is copied each time.
             let room = most.unwrap_or(0).min(survey.rows() * channels) * width
@@ -329,11 +314,18 @@ pub(super) fn gather<T: Real>(
         width if job.reservoir.spec.is_exact() => {
             Growing::Exact(vec![Triangle::new(1 + width + share.outputs.len()); folds.buckets])
         }
-        width => Growing::Sums(
-            (0..folds.buckets).map(|_| Sums::new(width, share.outputs.len())).collect(),
-        ),
+        width => {
+            Growing::Sums(Summing::new(folds.buckets, (width, share.outputs.len()), narrowing))
+        }
     };
-    let mut growing: Vec<_> = shares.iter().map(|share| (start(share), share)).collect();
+    let mut growing: Vec<_> = shares
+        .iter()
+        .zip(narrowings)
+        .map(|(share, &own)| (start(share, own), share, None))
+        .collect();
+    let held = held.filter(|_| shares.len() == 1);
+    growing[0].2 = held.and_then(|(held, _)| Kept::new(held, channels * widest));
+    let held = held.filter(|_| growing[0].2.is_some());
     let steps =
         job.washout..if let Fitted::Starts(steps) = job.fitted { steps } else { usize::MAX };
     running.noise = job.reservoir.spec.noise;
@@ -362,26 +354,30 @@ pub(super) fn gather<T: Real>(
                 sampled: &sampled,
             };
             let wanted = |channel: usize| {
-                (0..)
-                    .zip(fitting.of_channel(channel))
-                    .filter(|(_, b)| *b != SKIPPED)
-                    .map(|(row, _)| row)
-                    .collect()
+                let mut buckets = fitting.of_channel(channel);
+                held.iter()
+                    .flat_map(|(held, _)| held.within(window, 0..window.rows).1)
+                    .for_each(|row| buckets[row] = 0);
+                (0..).zip(buckets).filter(|(_, b)| *b != SKIPPED).map(|(row, _)| row).collect()
             };
             running.run(
                 window,
                 wanted,
                 &mut growing,
-                |(growing, share), channel, frame, blocks| {
-                    fitting.add(growing, share, (channel, frame), blocks)
+                |(growing, share, kept), channel, frame, blocks| {
+                    fitting.add(growing, share, (channel, frame), blocks);
+                    if let Some((kept, (_, channels))) = kept.as_mut().zip(held) {
+                        kept.add(window, (&channels[channel], frame), blocks);
+                    }
                 },
             );
             Ok(())
         })?;
     drop(running);
+    let kept = growing[0].2.take();
 
-    let finish = |(growing, share): (Growing, &Share)| match growing {
-        Growing::Sums(buckets) => Gathered::Sums(Design::new(buckets)),
+    let finish = |(growing, share, _): (Growing, &Share, _)| match growing {
+        Growing::Sums(own) => Gathered::Sums(own.finish()),
         Growing::Exact(buckets) => {
             Gathered::Exact(Triangles::new(buckets, groups(share)[0], &folds.folds))
         }
@@ -421,5 +417,5 @@ pub(super) fn gather<T: Real>(
         );
         return Err(Error::data(survey.dataset, cause));
     }
-    Ok(gathered)
+    Ok((gathered, kept))
 }

@@ -8,7 +8,7 @@ use faer::linalg::matmul::triangular::{BlockStructure, matmul};
 use faer::{Accum, Mat, MatRef, Par, Side};
 use rayon::prelude::*;
 
-use super::ridge::choose;
+use super::ladder::Ladder;
 
 /// The kernel is summed in this many shares of the features, in order, a strip at a time.
 const SHARES: usize = 4;
@@ -82,7 +82,7 @@ pub(super) fn solve(
                 .sum()
         };
         if are_judged.contains(&true) {
-            choose(trace / n as f64, 6, error)
+            Ladder::new(trace / n as f64, 6).choose(error)
         } else {
             0.01 * trace / n as f64
         }

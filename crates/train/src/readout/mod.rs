@@ -1,8 +1,11 @@
 //! Fits linear readouts, and keeps what they give on held-out rows.
 
 pub(crate) mod apply;
+mod factor;
 mod free_runs;
 mod gather;
+mod kept;
+mod ladder;
 mod leave_one_out;
 pub(crate) mod novelty;
 mod one_fold;
@@ -12,6 +15,7 @@ pub(crate) mod pooling;
 mod ridge;
 mod sample;
 mod shares;
+mod summing;
 mod sums;
 mod triangles;
 
@@ -23,6 +27,7 @@ use sor_eval::{Metric, Scores};
 use sor_reservoir::POOLED;
 
 use self::free_runs::Course;
+pub(crate) use self::gather::SAMPLED_ROWS;
 use crate::encoding::Encoding;
 use crate::held_out::HeldOut;
 use crate::model::{Member, Readout};

@@ -3,14 +3,11 @@
 //! So many rows call for a ridge far above the rounding of `f32`, in which the sums and the
 //! factorizations take half the time and the memory.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt;
 use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::linalg::triangular_solve::{
-    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
-};
 use faer::{Accum, Mat, MatMut, MatRef, Par};
 use rayon::prelude::*;
+
+use super::factor::Factor;
 
 /// The columns of the sums that one thread takes.
 const STRIP: usize = 256;
@@ -68,24 +65,8 @@ impl NarrowSums {
 
     /// (features + 1) x targets, bias last. `None` if the ridge is lost in the rounding.
     pub fn solve(&self, ridge: f32) -> Option<Mat<f32>> {
-        let (mut factor, mut weights, size) =
-            (self.gram.clone(), self.cross.clone(), self.gram.nrows());
-        (0..size - 1).for_each(|j| factor[(j, j)] += ridge);
-        let mut scratch = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f32>(
-            size,
-            Par::Seq,
-            Default::default(),
-        ));
-        llt::factor::cholesky_in_place(
-            factor.as_mut(),
-            Default::default(),
-            Par::Seq,
-            MemStack::new(&mut scratch),
-            Default::default(),
-        )
-        .ok()?;
-        solve_lower_triangular_in_place(factor.as_ref(), weights.as_mut(), Par::Seq);
-        solve_upper_triangular_in_place(factor.transpose(), weights.as_mut(), Par::Seq);
+        let weights = Factor::new(&self.gram, std::iter::repeat_n(ridge, self.gram.nrows() - 1))?
+            .solve(self.cross.clone());
         weights.is_all_finite().then_some(weights)
     }
 

@@ -1,5 +1,6 @@
 //! Readouts with an output at every step.
 
+use faer::Mat;
 use ndarray::Array2;
 use rayon::prelude::*;
 use sor_eval::{Metric, Scorer, Scores, ValueScorer};
@@ -8,8 +9,10 @@ use sor_reservoir::Real;
 use super::apply::{Weights, apply};
 use super::free_runs::FreeRuns;
 use super::gather::{Gathered, gather};
-use super::ridge::{Solution, choose};
+use super::ladder::Ladder;
+use super::ridge::Solution;
 use super::shares::{Share, join};
+use super::summing::Narrowing;
 use super::{Evidence, Fitted, FittedReadout, Job, Variant};
 use crate::encoding::Encoding;
 use crate::held_out::{Actual, HeldOut};
@@ -22,7 +25,24 @@ use crate::{Error, Result, Split};
 /// The held-out rows on which a model that feeds itself is run for each ridge.
 const TRIED_ROWS: usize = 6000;
 
+/// Fits each of `variants`: from products in `f32` where those turn out to do, and otherwise again.
 pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result<FittedReadout>>> {
+    let first = attempt::<T>(job, variants, true)?;
+    let left = Vec::from_iter(
+        variants.iter().zip(&first).filter(|(_, own)| own.is_none()).map(|(own, _)| *own),
+    );
+    let mut second = if left.is_empty() { Vec::new() } else { attempt::<T>(job, &left, false)? }
+        .into_iter()
+        .flatten();
+    Ok(first.into_iter().filter_map(|own| own.or_else(|| second.next())).collect())
+}
+
+/// `None` for a variant that has failed on products in `f32`, which it takes only if it `may_narrow`.
+fn attempt<T: Real>(
+    job: &Job,
+    variants: &[Variant],
+    may_narrow: bool,
+) -> Result<Vec<Option<Result<FittedReadout>>>> {
     let (problem, encoding) = (job.problem, &job.problem.encoding);
     let mut running = Running::<T>::new(job.reservoir, Some(encoding), job.context, |_| Vec::new());
     let (fresh, network) = (running.clone(), running.network.clone());
@@ -63,7 +83,30 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
         .map(|v| Share::all_of(job, v, &network).into_iter().map(&mut place).collect())
         .collect();
     running.groups = shares.iter().map(|share| share.nodes.clone()).collect();
-    let gathered = gather(job, running, &shares, &folds.reaching(job.encoding.lookahead()))?;
+    let narrowing = |(index, share): (usize, &Share)| {
+        let readers = variants
+            .iter()
+            .zip(&places)
+            .filter(|(_, own)| own.contains(&index))
+            .map(|(own, _)| own);
+        let features = share.nodes.iter().map(|&node| network.width(node)).sum();
+        Narrowing::of(job, &Vec::from_iter(readers), features).filter(|_| may_narrow)
+    };
+    let narrowings = Vec::from_iter(shares.iter().enumerate().map(narrowing));
+    let held = (needs_outputs || job.reservoir.spec.feedback)
+        .then(|| problem.held_out(&folds, job.runs_free()))
+        .transpose()?;
+    // Rows that are fed their targets or noise are not as they will be in use.
+    let spec = &job.reservoir.spec;
+    let to_keep =
+        held.as_deref().filter(|_| spec.holds_rows() && !spec.feedback && spec.noise == 0.0);
+    let (gathered, kept) = gather(
+        job,
+        running,
+        (&shares, &narrowings),
+        &folds.reaching(job.encoding.lookahead()),
+        to_keep.zip(Some(&*fresh.channels)),
+    )?;
 
     let fit = |(variant, places): (&Variant, &Vec<usize>)| {
         job.context.check()?;
@@ -81,17 +124,11 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
         let open = gathered[places[0]]
             .scale()
             .filter(|_| variant.ridge.is_none() && job.reservoir.spec.feedback);
-        let held = job
-            .reservoir
-            .spec
-            .feedback
-            .then(|| problem.held_out(&folds, job.runs_free()))
-            .transpose()?;
         let runs = encoding
             .fed_by(&job.reservoir.spec)
             .zip(held.as_ref())
             .map(|(fed, held)| FreeRuns::new(job, reading.clone(), held, fed));
-        let (solution, course) = match (runs.transpose()?.flatten(), open.zip(held)) {
+        let (solution, course) = match (runs.transpose()?.flatten(), open.zip(held.as_ref())) {
             (Some(runs), _) => {
                 let ladder = |scale: f64| {
                     Vec::from_iter(
@@ -112,10 +149,10 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
             (None, Some((scale, held))) => {
                 let error = |ridge| {
                     solve(Some(ridge))
-                        .and_then(|own| error_unforced(job, reading.clone(), &held, &own))
+                        .and_then(|own| error_unforced(job, reading.clone(), held, &own))
                         .unwrap_or(f64::NAN)
                 };
-                (solve(Some(choose(scale, job.decades(), error)))?, None)
+                (solve(Some(Ladder::new(scale, job.decades()).choose(error)))?, None)
             }
             (None, None) => (solve(variant.ridge)?, None),
         };
@@ -125,9 +162,13 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
         {
             readout.inverse = Some(design.inverse(ridge).ok_or_else(|| job.overflow())?);
         }
-        let evidence = if needs_outputs {
-            let held = problem.held_out(&folds, job.runs_free())?;
-            let outputs = held_out(job, reading.clone(), (&held, held.rows.len()), &solution)?;
+        let evidence = if let Some(held) = held.clone().filter(|_| needs_outputs) {
+            let outputs = match &kept {
+                Some(kept) => {
+                    kept.outputs(&Vec::from_iter(&fold_weights(job, &solution)), encoding.columns())
+                }
+                None => held_out(job, reading.clone(), (&held, held.rows.len()), &solution)?,
+            };
             match course {
                 Some(course) => Evidence::Runs(held, outputs, course),
                 None => Evidence::Outputs(held, outputs),
@@ -142,7 +183,12 @@ pub(super) fn fit<T: Real>(job: &Job, variants: &[Variant]) -> Result<Vec<Result
         let train = Scores(Vec::from_iter((!job.spec.relative).then_some((Metric::Nrmse, train))));
         Ok(FittedReadout { readout, train, evidence })
     };
-    Ok(variants.par_iter().zip(&places).map(fit).collect())
+    let is_rounded = |places: &[usize]| places.iter().any(|&share| gathered[share].is_rounded());
+    Ok(variants
+        .par_iter()
+        .zip(&places)
+        .map(|own| Some(fit(own)).filter(|fit| fit.is_ok() || !is_rounded(own.1)))
+        .collect())
 }
 
 /// The error of a model that runs on its own outputs, over the first held-out rows.
@@ -160,6 +206,26 @@ fn error_unforced<T: Real>(
     Ok(ValueScorer::of(outputs.view(), targets.view()).overall().get(Metric::Nmse))
 }
 
+/// The weights that the rows of each fold are judged by.
+fn fold_weights(job: &Job, solution: &Solution) -> Vec<Mat<f64>> {
+    // A class that lies in one fold alone has no weights without it. Its threshold then has to come
+    // from the rows that were fitted.
+    let mut weights = solution.fold_weights.clone();
+    for fold in
+        weights.iter_mut().filter(|_| matches!(job.problem.encoding, Encoding::Classes { .. }))
+    {
+        for class in 1..fold.ncols() {
+            if fold.col(class).norm_max() <= 1e-6 * solution.weights.col(class).norm_max() {
+                fold.col_mut(class).copy_from(solution.weights.col(class));
+                // The scores still add up to 1.
+                let rest = fold.col(0) - solution.weights.col(class);
+                fold.col_mut(0).copy_from(rest);
+            }
+        }
+    }
+    weights
+}
+
 /// The outputs for the first `count` held-out rows, each from the weights that never saw it.
 fn held_out<T: Real>(
     job: &Job,
@@ -174,19 +240,7 @@ fn held_out<T: Real>(
             "has too few rows with targets to validate a model on",
         ));
     }
-    // A class that lies in one fold alone has no weights without it. Its threshold then has to come
-    // from the rows that were fitted.
-    let mut weights = solution.fold_weights.clone();
-    for fold in weights.iter_mut().filter(|_| matches!(encoding, Encoding::Classes { .. })) {
-        for class in 1..fold.ncols() {
-            if fold.col(class).norm_max() <= 1e-6 * solution.weights.col(class).norm_max() {
-                fold.col_mut(class).copy_from(solution.weights.col(class));
-                // The scores still add up to 1.
-                let rest = fold.col(0) - solution.weights.col(class);
-                fold.col_mut(0).copy_from(rest);
-            }
-        }
-    }
+    let weights = fold_weights(job, solution);
     let (each, mut outputs) = (Vec::from_iter(&weights), Vec::new());
     let context = if count < held.rows.len() { &job.context.silent() } else { job.context };
     context.begin("validating", Some(problem.survey.rows()));
@@ -194,12 +248,9 @@ fn held_out<T: Real>(
         .at_once(running.windows_at_once())
         .until(held.rows[count - 1] + 1)
         .run(context, |window| {
-            let [first, end] = [0, window.rows].map(|row| {
-                held.rows[..count].partition_point(|&other| other < window.first_row + row)
-            });
-            let rows: Vec<usize> =
-                held.rows[first..end].iter().map(|row| row - window.first_row).collect();
-            let weights = Weights { each: &each, choices: Some(&held.folds[first..end]) };
+            let (first, rows) = held.within(window, 0..window.rows);
+            let weights =
+                Weights { each: &each, choices: Some(&held.folds[first..][..rows.len()]) };
             outputs.extend(
                 apply(&mut running, window, &rows, weights, encoding.columns())
                     .into_raw_vec_and_offset()

@@ -86,13 +86,14 @@ impl<T: Real> Pooler<T> {
     ) -> Result<Vec<[f64; THRESHOLDS]>> {
         const SAMPLED_STATES: usize = 16 * THRESHOLDS;
         let (sample, running) = (sample_sequences(survey)?, &mut self.running);
-        let (rows, mut stream) =
-            (sample.rows(), random::stream(running.reservoir.spec.seed, "pooling"));
+        let (rows, mut stream) = (
+            sample.known_rows().expect("rows in memory"),
+            random::stream(running.reservoir.spec.seed, "pooling"),
+        );
         let pick = |_| {
             (Vec::from_iter((0..SAMPLED_STATES).map(|_| stream.random_range(0..rows))), Vec::new())
         };
         let mut sampled: Vec<_> = running.groups.iter().map(pick).collect();
-        let sample = Dataset::of_clean(sample, survey.dataset.roles().clone());
         Windows::new(&sample, running.window_rows(), 0).run(&context.silent(), |window| {
             running.run(
                 window,
@@ -224,7 +225,7 @@ impl<T: Real> Pooler<T> {
 }
 
 /// The starts of some sequences, spread evenly since files are often sorted by class.
-fn sample_sequences(survey: &Survey) -> Result<Chunk> {
+fn sample_sequences(survey: &Survey) -> Result<Dataset> {
     const LONGEST: usize = 4096;
     let count = (LONGEST / survey.median_length() / 16).clamp(1, 8) * 16;
     let count = count.min(survey.sequences());
@@ -232,18 +233,5 @@ fn sample_sequences(survey: &Survey) -> Result<Chunk> {
         let sequence = k * survey.sequences() / count;
         survey.starts[sequence]..survey.starts[sequence + 1].min(survey.starts[sequence] + LONGEST)
     };
-    let (mut kept, mut first) = (Vec::new(), 0);
-    for chunk in survey.dataset.chunks() {
-        let chunk = chunk?;
-        let overlaps = (0..count)
-            .map(rows)
-            .map(|rows| rows.start.max(first)..rows.end.min(first + chunk.rows()));
-        kept.extend(
-            overlaps
-                .filter(|rows| !rows.is_empty())
-                .map(|rows| chunk.pick(&Vec::from_iter(rows.start - first..rows.end - first))),
-        );
-        first += chunk.rows();
-    }
-    Ok(Chunk::concat(&kept))
+    Ok(survey.dataset.part(&Vec::from_iter((0..count).map(rows)))?)
 }

@@ -1,19 +1,18 @@
 //! Ridge regression from sums: equation 7, with the ridge chosen on held-out folds.
 
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::cholesky::llt;
-use faer::linalg::triangular_solve::{
-    solve_lower_triangular_in_place, solve_upper_triangular_in_place,
-};
-use faer::{Mat, MatRef, Par, Side};
+use std::sync::{Mutex, PoisonError};
+
+use faer::{Mat, MatRef, Side};
 use rayon::prelude::*;
 use sor_eval::{Errors, mean};
 
+use super::factor::Factor;
+use super::ladder::Ladder;
 use super::sums::{Centred, Sums};
 use crate::split::Fold;
 
-/// A larger ridge is preferred while its validation error is within this share of the least.
-const NEAR_TIE: f64 = 0.002;
+/// Products in `f32` cannot measure a smaller NMSE to three digits.
+const LEAST_ROUNDED_ERROR: f64 = 1e-5;
 /// From so many features on, one fold finds the ridge roughly; and from so many, wholly.
 const NARROW: usize = 400;
 const WIDE: usize = 1024;
@@ -25,6 +24,8 @@ pub(super) struct Design {
     buckets: Vec<Sums>,
     /// With fewer rows than features, the sums are in this orthonormal basis of the rows' span.
     basis: Option<Mat<f64>>,
+    /// If the products were taken in `f32`: the ridge up to which their rounding would show.
+    least_ridge: Option<f64>,
 }
 
 /// A fitted regression. Weights are (features + 1) x outputs, bias last.
@@ -44,11 +45,20 @@ impl Design {
     pub fn new(mut buckets: Vec<Sums>) -> Self {
         let (last, others) = buckets.split_last().expect("at least one bucket");
         if others.is_empty() {
-            return Self { total: buckets.remove(0), buckets, basis: None };
+            return Self { total: buckets.remove(0), buckets, basis: None, least_ridge: None };
         }
         let mut total = last.clone();
         others.iter().for_each(|bucket| total.0.merge(&bucket.0));
-        Self { total, buckets, basis: None }
+        Self { total, buckets, basis: None, least_ridge: None }
+    }
+
+    /// Of sums that are fit only for ridges above `least`.
+    pub fn rounded(self, least: f64) -> Self {
+        Self { least_ridge: Some(least), ..self }
+    }
+
+    pub fn is_rounded(&self) -> bool {
+        self.least_ridge.is_some()
     }
 
     /// From a few rows of many features, each in one of `count` buckets. Ridge weights lie in the
@@ -99,7 +109,7 @@ impl Design {
     }
 
     /// Fits with `ridge`, or with the best one on `folds` if none is given. `decades` is how far below
-    /// the features' own scale the search goes. `None` if the sums are not finite.
+    /// the features' own scale the search goes. `None` if the sums are not finite, or too rounded.
     pub fn solve(&self, ridge: Option<f64>, folds: &[Fold], decades: i32) -> Option<Solution> {
         // With nothing to learn from, a readout gives the mean.
         let blank = || {
@@ -147,14 +157,18 @@ impl Design {
                 .all(|(own, _)| own.cross.col(k).norm_max() > 1e-7 * all.cross.col(k).norm_max())
         };
         let judged = Vec::from_iter((0..variances.len()).filter(|&k| is_learned(k)));
+        // The ridge that is chosen has been tried, and need not be solved for again.
+        let solved = Mutex::new(Vec::new());
         let ridge = match ridge {
             Some(ridge) => ridge,
             None if held_rows == 0.0 || judged.is_empty() => scale * 1e-3,
             None => {
                 let error = |trials: &[Trial], ridge: f64| {
                     let held = held_out(trials, |equations| equations.by_cholesky(ridge));
-                    held.map_or(f64::NAN, |(squares, _)| {
-                        let all = errors(&squares, held_rows);
+                    held.map_or(f64::NAN, |held| {
+                        let all = errors(&held.0, held_rows);
+                        let whole = (trials.len() == folds.len()).then_some((ridge, held));
+                        solved.lock().unwrap_or_else(PoisonError::into_inner).extend(whole);
                         mean(judged.iter().map(|&k| all.get(k).map_or(f64::NAN, Errors::nmse)))
                     })
                 };
@@ -163,15 +177,15 @@ impl Design {
                     .iter()
                     .rposition(|own| own.as_ref().is_some_and(|(_, held)| !held.is_empty()))
                     .map_or(&trials[..], |last| &trials[last..=last]);
+                let (ladder, of_one, of_all) = (
+                    Ladder::new(scale, decades),
+                    |ridge| error(one, ridge),
+                    |ridge| error(&trials, ridge),
+                );
                 match self.total.features() {
-                    _ if trials.len() < 3 => choose(scale, decades, |ridge| error(&trials, ridge)),
-                    WIDE.. => choose(scale, decades, |ridge| error(one, ridge)),
-                    NARROW.. => search(
-                        vec![coarse(scale, decades, |ridge| error(one, ridge))],
-                        &[2, 1],
-                        |ridge| error(&trials, ridge),
-                    ),
-                    _ => choose(scale, decades, |ridge| error(&trials, ridge)),
+                    WIDE.. if trials.len() >= 3 => ladder.choose(of_one),
+                    NARROW.. if trials.len() >= 3 => ladder.choose_after(of_one, of_all),
+                    _ => ladder.choose(of_all),
                 }
             }
         };
@@ -193,17 +207,32 @@ impl Design {
         };
         let raised =
             std::iter::successors(Some(ridge), |own| Some((10.0 * own).max(f64::EPSILON * scale)))
-                .take(30);
+                .take(if self.is_rounded() { 1 } else { 30 });
         let (ridge, weights) = raised
             .into_iter()
             .find_map(|ridge| Some((ridge, all.by_cholesky(ridge).filter(is_sound)?)))?;
+        let train = errors(&self.total.squared_errors(weights.as_ref()), all.rows);
+        let is_too_fine = |least: f64| {
+            least.is_nan()
+                || ridge <= least
+                || train.iter().any(|own| own.nmse() < LEAST_ROUNDED_ERROR)
+        };
+        if self.least_ridge.is_some_and(is_too_fine) {
+            return None;
+        }
         let solve = |equations: &Centred| {
             equations.by_cholesky(ridge).or_else(|| equations.by_eigenvalues(ridge))
         };
-        let (squares, fold_weights) = held_out(&trials, solve)?;
+        let solved = solved
+            .into_inner()
+            .unwrap_or_else(PoisonError::into_inner)
+            .into_iter()
+            .find(|(own, _)| *own == ridge);
+        let (squares, fold_weights) =
+            solved.map(|(_, held)| held).or_else(|| held_out(&trials, solve))?;
         Some(Solution {
             ridge: Some(ridge),
-            train: errors(&self.total.squared_errors(weights.as_ref()), all.rows),
+            train,
             validation: errors(&squares, held_rows),
             weights: self.expand(weights),
             fold_weights: fold_weights
@@ -258,62 +287,10 @@ fn held_out(
     Some(((0..outputs).map(|k| errors.iter().map(|held| held[k]).sum()).collect(), weights))
 }
 
-/// The ridge with the least `error`: by steps of two decades around `scale`, then of one and a half.
-pub(super) fn choose(scale: f64, decades: i32, error: impl Fn(f64) -> f64 + Sync) -> f64 {
-    search(ladder(scale, decades), &[2, 1], error)
-}
-
-/// Every other decade from `decades` below `scale` to two above it, in halves of decades.
-fn ladder(scale: f64, decades: i32) -> Vec<i32> {
-    let centre = scale.log10().round() as i32;
-    (centre - decades..=centre + 2).step_by(2).map(|decade| 2 * decade).collect()
-}
-
-/// The best rung of the [`ladder`].
-fn coarse(scale: f64, decades: i32, error: impl Fn(f64) -> f64 + Sync) -> i32 {
-    (2.0 * search(ladder(scale, decades), &[], error).log10()).round() as i32
-}
-
-/// Tries the ridges that are `wanted`, in halves of decades, and then each of `steps` to both sides of the best.
-fn search(mut wanted: Vec<i32>, steps: &[i32], error: impl Fn(f64) -> f64 + Sync) -> f64 {
-    let (ridge, last) =
-        (|halves: i32| 10f64.powf(f64::from(halves) / 2.0), wanted[wanted.len() - 1]);
-    let mut tried: Vec<(i32, f64)> = Vec::new();
-    for &step in steps.iter().chain(&[0]) {
-        tried.par_extend(wanted.into_par_iter().map(|halves| (halves, error(ridge(halves)))));
-        let best =
-            tried.iter().filter(|(_, error)| error.is_finite()).min_by(|a, b| a.1.total_cmp(&b.1));
-        wanted = best.map_or(Vec::new(), |(best, _)| vec![best - step, best + step]);
-    }
-    let least = tried.iter().map(|(_, error)| *error).fold(f64::INFINITY, f64::min);
-    let near = tried.iter().filter(|(_, error)| *error <= least * (1.0 + NEAR_TIE));
-    ridge(near.map(|(halves, _)| *halves).max().unwrap_or(last))
-}
-
 impl Centred {
     /// `None` if the ridge is too small for the rounding in the sums.
     fn by_cholesky(&self, ridge: f64) -> Option<Mat<f64>> {
-        let mut factor = self.gram.clone();
-        let size = factor.nrows();
-        (0..size).for_each(|j| factor[(j, j)] += ridge);
-        let mut scratch = MemBuffer::new(llt::factor::cholesky_in_place_scratch::<f64>(
-            size,
-            Par::Seq,
-            Default::default(),
-        ));
-        let stack = MemStack::new(&mut scratch);
-        llt::factor::cholesky_in_place(
-            factor.as_mut(),
-            Default::default(),
-            Par::Seq,
-            stack,
-            Default::default(),
-        )
-        .ok()?;
-        let mut weights = self.cross.clone();
-        solve_lower_triangular_in_place(factor.as_ref(), weights.as_mut(), Par::Seq);
-        solve_upper_triangular_in_place(factor.transpose(), weights.as_mut(), Par::Seq);
-        self.with_bias(weights)
+        self.with_bias(Factor::new(&self.gram, std::iter::repeat(ridge))?.solve(self.cross.clone()))
     }
 
     /// Leaves out the directions in which the features do not vary, so it works with no ridge.

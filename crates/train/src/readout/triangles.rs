@@ -7,7 +7,8 @@ use faer::{Col, Mat, MatRef};
 use rayon::prelude::*;
 use sor_eval::{Errors, mean};
 
-use super::ridge::{Solution, choose};
+use super::ladder::Ladder;
+use super::ridge::Solution;
 use crate::split::Fold;
 
 /// The factor of the rows so far, and those that have yet to join it.
@@ -208,7 +209,8 @@ impl Triangles {
             (errors(&squares, rows), each)
         };
         let ridge = ridge.unwrap_or_else(|| {
-            choose(self.scale(), decades, |ridge| mean(held_out(ridge).0.iter().map(Errors::nmse)))
+            Ladder::new(self.scale(), decades)
+                .choose(|ridge| mean(held_out(ridge).0.iter().map(Errors::nmse)))
         });
         // A direction smaller than this is rounding.
         let ridge = ridge.max((f64::EPSILON * whole.sizes[0]).powi(2)).max(1e-300);

@@ -54,6 +54,19 @@ impl Split {
         }
     }
 
+    /// The same kind of split with at `most` so many folds, unless they are given.
+    pub(crate) fn at_most(mut self, most: usize) -> Self {
+        if let Self::ByTime { folds }
+        | Self::Blocked { folds }
+        | Self::BySequence { folds }
+        | Self::ByGroup { folds }
+        | Self::Stratified { folds } = &mut self
+        {
+            *folds = most.min(*folds);
+        }
+        self
+    }
+
     pub(crate) fn folds(&self) -> usize {
         match self {
             Self::ByTime { folds }

@@ -20,17 +20,25 @@ const RESTING: f64 = 0.02;
 pub(super) struct Regress;
 
 fn scaling(survey: &Survey, target: usize) -> Scaling {
-    let (seen, values) = (survey.targets[target], || {
-        survey.dataset.head().into_iter().flat_map(move |head| head.targets.column(target))
-    });
-    let least = (RESTING * values().filter(|value| !value.is_nan()).count() as f64).max(5.0);
-    let bound = |end: f64, none: f64| {
-        if values().filter(|&&value| value == end).count() as f64 >= least { end } else { none }
+    let (seen, mut counts) = (survey.targets[target], [0; 3]);
+    let head =
+        survey.dataset.head().map_or(&[][..], |head| head.targets.as_slice().expect("row-major"));
+    for row in head.chunks_exact(survey.targets.len()) {
+        let holds =
+            [!row[target].is_nan(), row[target] == seen.least, row[target] == seen.greatest];
+        counts = [0, 1, 2].map(|k| counts[k] + u64::from(holds[k]));
+    }
+    let [known, at_least, at_greatest] = counts.map(|count| count as f64);
+    let bound = |count: f64, end: f64, none: f64| {
+        if count >= (RESTING * known).max(5.0) { end } else { none }
     };
     Scaling {
         mean: seen.mean,
         scale: seen.scale(),
-        bounds: [bound(seen.least, f64::NEG_INFINITY), bound(seen.greatest, f64::INFINITY)],
+        bounds: [
+            bound(at_least, seen.least, f64::NEG_INFINITY),
+            bound(at_greatest, seen.greatest, f64::INFINITY),
+        ],
     }
 }
 

@@ -49,13 +49,13 @@ pub(super) fn check(spec: &Spec) -> Result<()> {
 pub(super) fn bank(problem: &Problem) -> Fields {
     let sizes = Sizes::of(problem);
     // With many sequences the readout's own cost sets the size.
-    let quarter = if problem.survey.sequences() <= 3000 { 32 } else { 8 };
+    let quarter = if problem.survey.sequences() <= 3000 { 20 } else { 6 };
     let octaves = ((sizes.length / 8).max(1).ilog2() as usize + 1).min(quarter).min(9);
     let small = EsnSpec {
-        units: 16,
+        units: 20,
         leak: 1.0,
-        spectral_radius: 0.95,
-        topology: Topology::Orthogonal,
+        spectral_radius: 1.05,
+        topology: Topology::Ring,
         ..EsnSpec::default()
     };
     let bank = |esn, copies, view, squash| {

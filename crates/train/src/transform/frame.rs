@@ -61,6 +61,40 @@ impl<'a> Frame<'a> {
         });
     }
 
+    /// Makes room for so many more `rows`.
+    pub fn reserve(&mut self, transform: &Transform, rows: usize) {
+        let outputs = self.channel.outputs.len();
+        self.levels.reserve(rows * outputs);
+        self.features.reserve(rows * transform.features(outputs).iter().sum::<usize>());
+    }
+
+    /// Extends it by the rows of `next`, which come later.
+    pub fn append(&mut self, next: Self) {
+        self.rows.extend(next.rows);
+        self.levels.extend(next.levels);
+        self.gains.extend(next.gains);
+        self.features.extend(next.features);
+    }
+
+    /// What decodes the outputs of some `rows`, which it counts from 0. `channel` is its own.
+    pub fn of_rows<'b>(&self, channel: &'b Channel, rows: &[usize]) -> Frame<'b> {
+        let (slots, width) =
+            (rows.iter().filter(|_| self.moves).map(|&row| self.slot(row)), channel.outputs.len());
+        let levels =
+            slots.clone().flat_map(|slot| &self.levels[slot * width..][..width]).copied().collect();
+        let (gains, rows) =
+            (slots.map(|slot| self.gains[slot]).collect(), Vec::from_iter(0..rows.len()));
+        Frame {
+            channel,
+            moves: self.moves,
+            knee: self.knee,
+            rows,
+            levels,
+            gains,
+            features: Vec::new(),
+        }
+    }
+
     fn slot(&self, row: usize) -> usize {
         self.rows.binary_search(&row).expect("a row that was wanted")
     }

@@ -9,6 +9,7 @@ mod trend;
 use std::ops::Range;
 
 use ndarray::Array2;
+use rayon::prelude::*;
 use sor_reservoir::{Isa, Real};
 use sor_series::{Chunk, Roles, Times};
 
@@ -22,6 +23,8 @@ use crate::survey::Summary;
 
 /// Scaled inputs are held to this, so that their squares fit in an `f32`.
 const LARGEST_INPUT: f64 = 1e18;
+/// The fewest rows that are worth a thread.
+const LEAST_PART: usize = 512;
 
 /// What is done to the inputs before the layers see them. A missing one takes the value before it,
 /// or the training mean if its sequence has had none.
@@ -60,6 +63,15 @@ pub struct Channel {
     pub clips: bool,
     /// Where outputs are changes: for each, the place among `columns` of the input that it adds to.
     pub anchors: Option<Vec<usize>>,
+}
+
+impl Channel {
+    /// Writes some rows of its `own` outputs to their places in rows of all `columns`.
+    pub(crate) fn spread(&self, own: &[f64], all: &mut [f64], columns: usize) {
+        for (row, own) in all.chunks_exact_mut(columns).zip(own.chunks_exact(self.outputs.len())) {
+            self.outputs.iter().zip(own).for_each(|(output, &value)| row[output.column] = value);
+        }
+    }
 }
 
 /// What a transform remembers of one channel's sequence.
@@ -134,6 +146,15 @@ impl Carry {
 #[inline]
 fn scale<T: Real>(value: f64, offset: f64, gain: f64) -> T {
     T::of(((value - offset) * gain).clamp(-LARGEST_INPUT, LARGEST_INPUT))
+}
+
+/// Stretches of rows of which all but the first start a sequence, and so need no carry.
+fn independent_parts(steps: &[usize]) -> Vec<Range<usize>> {
+    let from = |first: usize| {
+        first..(first + LEAST_PART..steps.len()).find(|&row| steps[row] == 0).unwrap_or(steps.len())
+    };
+    std::iter::successors(Some(from(0)), |last| (last.end < steps.len()).then(|| from(last.end)))
+        .collect()
 }
 
 impl Transform {
@@ -362,14 +383,30 @@ impl Transform {
             self.step(channel, carry, inputs, rows - 1, &mut drive);
             drive = scaled;
         } else {
-            let mut wanted =
-                if frame.moves() { wanted() } else { Vec::new() }.into_iter().peekable();
-            drive.reserve(rows * self.width());
-            for row in 0..rows {
-                self.step(channel, carry, inputs, row, &mut drive);
-                if wanted.next_if_eq(&row).is_some() {
-                    frame.add(self, carry, inputs, row);
+            let wanted = if frame.moves() { wanted() } else { Vec::new() };
+            let follow = |rows: Range<usize>| {
+                let (mut carry, mut frame) = (carry.clone(), Frame::new(self, channel));
+                let mut drive = Vec::<T>::with_capacity(rows.len() * self.width());
+                let mut wanted = &wanted[wanted.partition_point(|&row| row < rows.start)..];
+                frame.reserve(self, wanted.partition_point(|&row| row < rows.end));
+                for row in rows {
+                    self.step(channel, &mut carry, inputs, row, &mut drive);
+                    if wanted.first() == Some(&row) {
+                        frame.add(self, &carry, inputs, row);
+                        wanted = &wanted[1..];
+                    }
                 }
+                (carry, frame, drive)
+            };
+            frame.reserve(self, wanted.len());
+            for part in independent_parts(&inputs.steps[..rows])
+                .into_par_iter()
+                .map(follow)
+                .collect::<Vec<_>>()
+            {
+                *carry = part.0;
+                frame.append(part.1);
+                drive.extend(part.2);
             }
         }
         (Array2::from_shape_vec((rows, self.width()), drive).expect("whole rows"), frame)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use faer::Mat;
 use rayon::prelude::*;
 use sor_reservoir::{Block, Real};
-use sor_series::{Chunk, Dataset};
+use sor_series::Dataset;
 
 use super::terms::Terms;
 use super::{USUAL_UNITS, Usual, distances, rulers, running, yardstick};
@@ -41,21 +41,14 @@ fn stretches(job: &Job) -> Result<Dataset> {
         survey.rows().div_ceil(STRETCHES),
         MOST_ROWS.min(MOST_VALUES / survey.inputs.len()).max(FITTED_ROWS),
     );
-    let (length, mut kept, mut first) = (most / STRETCHES, Vec::new(), 0);
-    for chunk in survey.dataset.chunks() {
-        let chunk = Chunk { labels: None, ..chunk? };
-        if length >= stride {
-            kept.push(chunk);
-            continue;
-        }
-        let rows = Vec::from_iter((0..chunk.rows()).filter(|row| (first + row) % stride < length));
-        kept.push(Chunk {
-            step: rows.iter().map(|&row| chunk.step[row].min((first + row) % stride)).collect(),
-            ..chunk.pick(&rows)
-        });
-        first += chunk.rows();
-    }
-    Ok(Dataset::of_clean(Chunk::concat(&kept), survey.dataset.roles().clone()))
+    let all = 0..survey.rows();
+    let stretch = |first: usize| first..first + most / STRETCHES;
+    let some = Vec::from_iter((0..survey.rows()).step_by(stride).map(stretch));
+    Ok(survey.dataset.part(if most / STRETCHES < stride {
+        &some
+    } else {
+        std::slice::from_ref(&all)
+    })?)
 }
 
 impl<'a, T: Real> Sample<'a, T> {

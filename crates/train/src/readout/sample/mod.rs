@@ -5,21 +5,21 @@
 mod descent;
 
 use std::ops::Range;
+use std::slice::from_mut;
 
 use faer::linalg::matmul::triangular::{self, BlockStructure};
-use faer::linalg::solvers::Solve;
 use faer::{Accum, Mat, MatRef, Par};
 use rayon::prelude::*;
 
-use self::descent::{Fit, Subset, forgive, narrow, subtract_outputs};
+use self::descent::{Fit, Pull, Subset, descend, forgive, narrow, pulls, subtract_outputs};
+use super::factor::Factor;
 use super::ridge::Solution;
 use crate::spec::Loss;
 use crate::split::Fold;
 use crate::survey::{Moments, Summary};
 
-/// Rows that are multiplied in `f32` before their sums go on in `f64`, and that one thread takes.
-const BLOCK: usize = 256;
-const TASK: usize = 8 * BLOCK;
+/// Rows that one thread multiplies in `f32`, before their sums go on in `f64`.
+const TASK: usize = 2048;
 /// A row whose features are over this many times the usual size is weighted down to that.
 const LEVERAGE: f32 = 2.0;
 /// The same for the targets of a series on its own scale.
@@ -28,9 +28,13 @@ const OUTBURST: f32 = 30.0;
 const DECADES: Range<f64> = -5.0..3.0;
 /// The held-out rows of each bucket that the ridges are chosen on.
 const JUDGED_ROWS: usize = 3000;
-/// δ over the mean absolute residual, step by step: far from the fit, and then near it.
-const APPROACH: [f32; 3] = [f32::INFINITY, 2.0, 1.2];
-const REFINEMENT: [f32; 5] = [0.8, 0.5, 0.3, 0.2, 0.2];
+
+/// δ over the mean absolute residual step by step, and how many steps the margin loss takes in their place.
+type Stage = (&'static [f32], usize);
+/// Far from the fit; near it, for a fold; and near it, for all rows.
+const APPROACH: Stage = (&[f32::INFINITY, 2.0], 4);
+const REFINEMENT: Stage = (&[1.0, 0.5], 6);
+const FINISH: Stage = (&[1.0, 0.5, 0.3], 12);
 
 /// Rows of one bucket of the folds.
 #[derive(Clone, Default)]
@@ -43,6 +47,23 @@ pub(super) struct Bucket {
     pub sides: Vec<f32>,
     /// For each row, the outputs whose targets lie before the next fold.
     pub reaches: Vec<usize>,
+}
+
+impl Bucket {
+    pub fn append(&mut self, next: &Self) {
+        self.features.extend(&next.features);
+        self.targets.extend(&next.targets);
+        self.sides.extend(&next.sides);
+        self.reaches.extend(&next.reaches);
+    }
+
+    fn matrix(&self) -> MatRef<'_, f32> {
+        MatRef::from_row_major_slice(
+            &self.features,
+            self.reaches.len(),
+            self.features.len() / self.reaches.len(),
+        )
+    }
 }
 
 pub(super) struct Sample {
@@ -108,7 +129,7 @@ impl Sample {
             let own = weights.split_off(..reaches.len()).expect("a weight for each row");
             let rows =
                 features.par_chunks_exact_mut(width).zip(targets.par_chunks_exact_mut(outputs));
-            rows.zip(own).with_min_len(BLOCK).for_each(|((row, targets), weight)| {
+            rows.zip(own).with_min_len(TASK / 8).for_each(|((row, targets), weight)| {
                 row.iter_mut()
                     .zip(&means)
                     .for_each(|(value, mean)| *value = (*value - mean) * weight);
@@ -157,42 +178,30 @@ impl Sample {
         let fitted = |fold: &Fold| {
             all.clone().filter(|b| !fold.left_out.contains(b) || fold.edge == Some(*b)).collect()
         };
-        let schedule = |own: &'static [f32]| {
-            let repeats = if loss == Loss::Margin { 2 } else { 1 };
-            own.iter().flat_map(move |&width| {
-                std::iter::repeat_n(
-                    if loss == Loss::Absolute { width } else { f32::INFINITY },
-                    repeats,
-                )
-            })
+        let schedule = |(widths, steps): Stage| match loss {
+            Loss::Absolute => widths.to_vec(),
+            Loss::Squared => vec![f32::INFINITY; widths.len()],
+            Loss::Margin => vec![f32::INFINITY; steps],
         };
         // A handful of rows cannot show that a small ridge is safe.
         let mut decades = vec![if self.rows() < 40 { 0.5 } else { -1.5 }; self.groups.len()];
-        let start = |fold: &Fold| {
-            let mut fit = Fit::new(Subset { sample: self, buckets: fitted(fold), edge: fold.edge });
-            fit.descend(&fit.ridges(ridge, &decades), schedule(&APPROACH[..2])).map(|()| fit)
-        };
-        let mut fits: Vec<Fit> = folds.par_iter().map(start).collect::<Option<_>>()?;
+        let start =
+            |fold: &Fold| Fit::new(Subset { sample: self, buckets: fitted(fold), edge: fold.edge });
+        let mut fits: Vec<Fit> = folds.par_iter().map(start).collect();
+        descend(&mut fits, (ridge, &decades), schedule(APPROACH))?;
         if ridge.is_none() {
             decades = self.choose(&fits, folds, decades, loss);
         }
-        let refine = |fit: &mut Fit| {
-            fit.descend(
-                &fit.ridges(ridge, &decades),
-                schedule(&APPROACH[2..]).chain(schedule(&REFINEMENT[..2])),
-            )
-        };
-        fits.par_iter_mut().map(refine).collect::<Option<()>>()?;
+        descend(&mut fits, (ridge, &decades), schedule(REFINEMENT))?;
         let mut whole = Fit::new(Subset { sample: self, buckets: all.collect(), edge: None });
-        let ridges = whole.ridges(ridge, &decades);
         match fits.last().filter(|fit| fit.rows.count() >= 2) {
             Some(last) => {
                 (whole.weights, whole.sizes, whole.steps) =
                     (last.weights.clone(), last.sizes.clone(), last.steps)
             }
-            None => whole.descend(&ridges, schedule(&APPROACH[..2]))?,
+            None => descend(from_mut(&mut whole), (ridge, &decades), schedule(APPROACH))?,
         }
-        whole.descend(&ridges, schedule(&APPROACH[2..]).chain(schedule(&REFINEMENT)))?;
+        descend(from_mut(&mut whole), (ridge, &decades), schedule(FINISH))?;
         let (weights, fold_weights) = (
             self.uncentred(whole.weights),
             fits.into_iter().map(|fit| self.uncentred(fit.weights)).collect(),
@@ -210,32 +219,48 @@ impl Sample {
     /// clipped once, and every ridge is tried on the targets that this leaves.
     fn choose(&self, fits: &[Fit], folds: &[Fold], mut decades: Vec<f64>, loss: Loss) -> Vec<f64> {
         let width = if loss == Loss::Absolute { 2.0 } else { f32::INFINITY };
-        let cross = |fit: &Fit| {
-            let (pull, whole) = (
-                fit.pull(width),
-                Mat::from_fn(self.width(), self.width(), |i, j| fit.gram[(i.max(j), i.min(j))]),
-            );
-            whole * &fit.weights + pull.gradient
+        let cross = |fit: &Fit, Pull { mut gradient, .. }| {
+            let whole = BlockStructure::Rectangular;
+            for (half, shape) in [
+                (fit.gram.as_ref(), BlockStructure::TriangularLower),
+                (fit.gram.transpose(), BlockStructure::StrictTriangularUpper),
+            ] {
+                triangular::matmul(
+                    &mut gradient,
+                    whole,
+                    Accum::Add,
+                    half,
+                    shape,
+                    &fit.weights,
+                    whole,
+                    1.0,
+                    Par::Seq,
+                );
+            }
+            gradient
         };
-        let usable = fits.iter().zip(folds).filter(|(fit, _)| fit.rows.count() >= 2);
-        let usable: Vec<_> =
-            usable.map(|(fit, fold)| (fit, cross(fit), self.thinned(&fold.held))).collect();
+        let usable = (fits, folds, pulls(fits, width))
+            .into_par_iter()
+            .filter(|(fit, ..)| fit.rows.count() >= 2);
+        let usable: Vec<_> = usable
+            .map(|(fit, fold, pull)| (fit, cross(fit, pull), self.judged(&fold.held)))
+            .collect();
         let error = |decades: &[f64]| {
-            let of_fold = |(fit, cross, held): &(&Fit, Mat<f64>, Bucket)| {
-                let Some(factor) = fit.factor(&fit.ridges(None, decades)) else {
+            let of_fold = |(fit, cross, held): &(&Fit, Mat<f64>, Vec<Judged>)| {
+                let Some(factor) = Factor::new(&fit.gram, fit.ridges(None, decades)) else {
                     return f64::INFINITY;
                 };
-                let (mut residuals, weights) = (held.targets.clone(), narrow(&factor.solve(cross)));
-                subtract_outputs(&mut residuals, &held.features, &weights);
-                forgive(&mut residuals, &held.sides);
-                let term =
-                    |r: &f32| f64::from(if loss == Loss::Absolute { r.abs() } else { r * r });
-                residuals.iter().filter(|r| !r.is_nan()).map(term).sum()
+                let weights = narrow(&[&factor.solve(cross.clone())]);
+                held.par_iter()
+                    .map(|own| own.error(&weights, loss))
+                    .collect::<Vec<f64>>()
+                    .iter()
+                    .sum()
             };
             usable.par_iter().map(of_fold).collect::<Vec<f64>>().iter().sum::<f64>()
         };
         let judged: usize =
-            usable.iter().map(|(.., held)| held.features.len() / self.width()).sum();
+            usable.iter().flat_map(|(.., held)| held).map(|own| own.features.nrows()).sum();
         let mut least = error(&decades);
         // The series' own features come first, since the others only add to those.
         let order = (1..decades.len())
@@ -264,22 +289,39 @@ impl Sample {
         decades
     }
 
-    /// About [`JUDGED_ROWS`] rows of some buckets.
-    fn thinned(&self, buckets: &[usize]) -> Bucket {
+    /// About [`JUDGED_ROWS`] rows of some buckets, in parts for the threads.
+    fn judged(&self, buckets: &[usize]) -> Vec<Judged<'_>> {
         let own = || buckets.iter().map(|&bucket| &self.buckets[bucket]);
         let stride = (own().map(|bucket| bucket.reaches.len()).sum::<usize>() / JUDGED_ROWS).max(1);
-        let every = |values: fn(&Bucket) -> &Vec<f32>, width: usize| {
-            own()
-                .flat_map(|bucket| values(bucket).chunks_exact(width).step_by(stride))
-                .collect::<Vec<_>>()
-                .concat()
-        };
-        Bucket {
-            features: every(|b| &b.features, self.width()),
-            targets: every(|b| &b.targets, self.outputs),
-            sides: every(|b| &b.sides, self.outputs),
-            reaches: Vec::new(),
-        }
+        let (width, step) = (self.width(), stride * TASK / 4);
+        let parts = own().flat_map(|bucket| {
+            (0..bucket.reaches.len()).step_by(step).map(move |first| (bucket, first))
+        });
+        parts
+            .map(|(bucket, first)| {
+                let rows = step.min(bucket.reaches.len() - first).div_ceil(stride);
+                let every = |values: &[f32]| {
+                    values
+                        .chunks_exact(self.outputs)
+                        .skip(first)
+                        .step_by(stride)
+                        .take(rows)
+                        .flatten()
+                        .copied()
+                        .collect()
+                };
+                Judged {
+                    features: MatRef::from_row_major_slice_with_stride(
+                        &bucket.features[first * width..],
+                        rows,
+                        width,
+                        stride * width,
+                    ),
+                    targets: every(&bucket.targets),
+                    sides: every(&bucket.sides),
+                }
+            })
+            .collect()
     }
 
     /// `weights` for the features as they were before scaling and centring.
@@ -299,6 +341,23 @@ impl Sample {
                 .for_each(|(weight, &gain)| *weight *= f64::from(gain));
         }
         weights
+    }
+}
+
+/// Some held-out rows of a [`Bucket`].
+struct Judged<'a> {
+    features: MatRef<'a, f32>,
+    targets: Vec<f32>,
+    sides: Vec<f32>,
+}
+
+impl Judged<'_> {
+    fn error(&self, weights: &Mat<f32>, loss: Loss) -> f64 {
+        let mut residuals = self.targets.clone();
+        subtract_outputs(&mut residuals, self.features, weights);
+        forgive(&mut residuals, &self.sides);
+        let term = |r: &f32| f64::from(if loss == Loss::Absolute { r.abs() } else { r * r });
+        residuals.iter().filter(|r| !r.is_nan()).map(term).sum()
     }
 }
 
@@ -366,21 +425,14 @@ fn gram(features: &[f32], width: usize) -> Mat<f64> {
     };
     let mut total = Mat::zeros(width, width);
     for wave in features.chunks(4 * TASK * width) {
-        wave.par_chunks(TASK * width)
-            .map(of_task)
-            .collect::<Vec<_>>()
-            .iter()
-            .for_each(|part| add(&mut total, part));
+        wave.par_chunks(TASK * width).map(of_task).collect::<Vec<_>>().iter().for_each(|part| {
+            (0..width)
+                .for_each(|j| add(&mut total.col_as_slice_mut(j)[j..], &part.col_as_slice(j)[j..]))
+        });
     }
     total
 }
 
-fn add(total: &mut Mat<f64>, part: &Mat<f32>) {
-    for column in 0..part.ncols() {
-        total
-            .col_as_slice_mut(column)
-            .iter_mut()
-            .zip(part.col_as_slice(column))
-            .for_each(|(sum, &term)| *sum += f64::from(term));
-    }
+fn add(total: &mut [f64], part: &[f32]) {
+    total.iter_mut().zip(part).for_each(|(sum, &term)| *sum += f64::from(term));
 }

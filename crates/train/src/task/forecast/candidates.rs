@@ -10,7 +10,7 @@ use crate::transform::deviation_within;
 const MOST_ROWS: usize = 100_000;
 const MOST_JOINED: usize = 64;
 
-/// Whether the sequences of each of `inputs` lie at one level, so that one scale suits them all.
+/// Whether the sequences of each of `inputs`, those that are forecast, lie at one level, so that one scale suits them all.
 pub(super) fn share_a_level(problem: &Problem, inputs: &[usize]) -> bool {
     let is_shared = |&input: &usize| {
         let within =
@@ -20,7 +20,9 @@ pub(super) fn share_a_level(problem: &Problem, inputs: &[usize]) -> bool {
             .head()
             .is_some_and(|head| within(head) >= 0.8 * problem.survey.inputs[input].deviation)
     };
-    problem.survey.sequences() == 1 || inputs.iter().all(is_shared)
+    *problem
+        .shares_a_level
+        .get_or_init(|| problem.survey.sequences() == 1 || inputs.iter().all(is_shared))
 }
 
 pub(super) fn all(problem: &Problem) -> Vec<(&'static str, usize, Fields)> {

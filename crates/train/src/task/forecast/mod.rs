@@ -9,7 +9,7 @@ mod spreads;
 use std::sync::Arc;
 
 use arrow_array::Int64Array;
-use ndarray::{Array2, ArrayView2};
+use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 use sor_eval::{ForecastScorer, Metric, Outcome, Scorer, Scores};
 use sor_series::{Columns, Dataset, Reading, Targets, Wild};
@@ -106,9 +106,16 @@ fn score(futures: &Futures, forecasts: ArrayView2<f64>) -> (Scores, f64) {
 
 impl Futures {
     fn last_values(&self) -> Array2<f64> {
-        Array2::from_shape_fn(self.values.dim(), |(row, output)| {
-            self.gauged[[row, output % self.gauged.ncols()]].last
-        })
+        let (rows, targets) = self.gauged.dim();
+        let (last, shape) = (
+            self.gauged.mapv(|own| own.last).insert_axis(Axis(1)),
+            (rows, self.values.ncols() / targets, targets),
+        );
+        last.broadcast(shape)
+            .expect("one for each horizon")
+            .to_shape(self.values.dim())
+            .expect("whole rows")
+            .into_owned()
     }
 }
 
@@ -209,13 +216,15 @@ impl Rules for Forecasting {
             let (scores, loss) = score(futures, forecasts.view());
             Baseline { name, scores, loss }
         };
-        let seasonal = seasons
-            .first()
-            .map(|season| baseline(format!("seasonal naive ({season} steps)"), &futures.seasonal));
-        [baseline("naive (last value)".into(), &futures.last_values())]
-            .into_iter()
-            .chain(seasonal)
-            .collect()
+        let (last, seasonal) = rayon::join(
+            || baseline("naive (last value)".into(), &futures.last_values()),
+            || {
+                seasons.first().map(|season| {
+                    baseline(format!("seasonal naive ({season} steps)"), &futures.seasonal)
+                })
+            },
+        );
+        [last].into_iter().chain(seasonal).collect()
     }
 
     fn weighted_errors(
