@@ -6,39 +6,46 @@ use rayon::prelude::*;
 
 /// A larger ridge is preferred while its validation error is within this share of the least.
 const NEAR_TIE: f64 = 0.002;
-/// The halves of decades between the ridges that are tried first.
-const RUNG: usize = 6;
 
 /// The ridges that may be tried, in halves of decades.
-pub(super) struct Ladder(RangeInclusive<i32>);
+pub(super) struct Ladder {
+    all: RangeInclusive<i32>,
+    /// Those that are tried first, from the largest down.
+    rungs: Vec<i32>,
+}
 
 fn ridge(halves: i32) -> f64 {
     10f64.powf(f64::from(halves) / 2.0)
 }
 
 impl Ladder {
-    /// From about so many `decades` below `scale` to a few above it.
+    /// With a rung at every other decade, from two above `scale` to so many `decades` below it.
     pub fn new(scale: f64, decades: i32) -> Self {
-        let centre = scale.log10().round() as i32;
-        Self(2 * (centre - decades) - 3..=2 * centre + 7)
+        let [lowest, highest] =
+            [-decades, 2].map(|decade| 2 * (scale.log10().round() as i32 + decade));
+        Self { all: lowest - 3..=highest + 3, rungs: (lowest..=highest).rev().step_by(4).collect() }
     }
 
-    fn rungs(&self) -> Vec<i32> {
-        (self.0.start() + 3..=self.0.end() - 5).rev().step_by(RUNG).collect()
+    /// With a rung at every third decade, for an error that is dear.
+    pub fn sparse(self) -> Self {
+        Self {
+            rungs: (self.all.start() + 3..=self.rungs[0] - 2).rev().step_by(6).collect(),
+            ..self
+        }
     }
 
-    /// The ridge with the least `error`: by steps of three decades, then of one, then of half.
+    /// The ridge with the least `error`: among the rungs, then by steps of a decade, then of half.
     pub fn choose(&self, error: impl Fn(f64) -> f64 + Sync) -> f64 {
-        ridge(self.search(self.rungs(), &[2, 1], error))
+        ridge(self.search(self.rungs.clone(), &[2, 1], error))
     }
 
-    /// As [`Ladder::choose`], with the longest steps by a `rough` error that costs less.
+    /// As [`Ladder::choose`], with the rungs compared by a `rough` error that costs less.
     pub fn choose_after(
         &self,
         rough: impl Fn(f64) -> f64 + Sync,
         error: impl Fn(f64) -> f64 + Sync,
     ) -> f64 {
-        ridge(self.search(vec![self.search(self.rungs(), &[], rough)], &[2, 1], error))
+        ridge(self.search(vec![self.search(self.rungs.clone(), &[], rough)], &[2, 1], error))
     }
 
     /// Tries the `first` ridges, and then each of `steps` to both sides of the best, for as long as that helps.
@@ -54,7 +61,7 @@ impl Ladder {
                 least(&all).filter(|own| own.1 * (1.0 + NEAR_TIE) < before)
             {
                 let is_new = |halves: &i32| {
-                    self.0.contains(halves) && all.iter().all(|own| own.0 != *halves)
+                    self.all.contains(halves) && all.iter().all(|own| own.0 != *halves)
                 };
                 let next = Vec::from_iter([best - step, best + step].into_iter().filter(is_new));
                 all.par_extend(next.into_par_iter().map(tried));
@@ -76,7 +83,7 @@ mod tests {
             let (ladder, error) =
                 (Ladder::new(1.0, 12), |own: f64| 1.0 + (own / ridge(best)).ln().abs());
             assert_eq!(ladder.choose(error), ridge(best));
-            assert_eq!(ladder.choose_after(|own| own, error), ridge(best));
+            assert_eq!(ladder.sparse().choose_after(|own| own, error), ridge(best));
         }
     }
 }

@@ -183,8 +183,8 @@ impl Design {
                     |ridge| error(&trials, ridge),
                 );
                 match self.total.features() {
-                    WIDE.. if trials.len() >= 3 => ladder.choose(of_one),
-                    NARROW.. if trials.len() >= 3 => ladder.choose_after(of_one, of_all),
+                    WIDE.. if trials.len() >= 3 => ladder.sparse().choose(of_one),
+                    NARROW.. if trials.len() >= 3 => ladder.sparse().choose_after(of_one, of_all),
                     _ => ladder.choose(of_all),
                 }
             }
