@@ -14,7 +14,7 @@ const DENSE_UP_TO: usize = 128;
 
 /// The eigenvalues of a random matrix crowd the rim of a disc. Those of this power of it lie
 /// further apart, so Arnoldi's iteration needs far fewer restarts.
-const POWER: i32 = 12;
+const POWER: i32 = 8;
 
 impl Sparse {
     /// The largest modulus of an eigenvalue.

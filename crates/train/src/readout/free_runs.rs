@@ -20,7 +20,7 @@ use crate::windows::Windows;
 
 /// The runs that judge a model. A field's many targets say as much in fewer.
 const STARTS: usize = 8;
-const FIELD: usize = 100;
+const MANY_TARGETS: usize = 100;
 /// The steps of a run that judges a ridge, and of one that shows where the model ends up.
 const SHORT: usize = 100;
 const LONG: usize = 1200;
@@ -61,7 +61,7 @@ impl<'a, T: Real> FreeRuns<'a, T> {
         let left = |row: usize| survey.starts[survey.sequence_of(row) + 1] - row;
         let enough = rows.iter().map(|&row| left(row)).max().unwrap_or(0).div_ceil(2).min(SHORT);
         let rows = Vec::from_iter(rows.into_iter().filter(|&row| left(row) >= enough));
-        let count = if fed.len() < FIELD { STARTS } else { STARTS / 2 };
+        let count = if fed.len() < MANY_TARGETS { STARTS } else { STARTS / 2 };
         let (rows, mut starts) =
             (Vec::from_iter(rows.iter().step_by(rows.len().div_ceil(count))), Vec::new());
         let mut windows = Windows::new(survey.dataset, running.window_rows(), LONG)

@@ -3,14 +3,11 @@
 //! So many rows call for a ridge far above the rounding of `f32`, in which the sums and the
 //! factorizations take half the time and the memory.
 
-use faer::linalg::matmul::triangular::{BlockStructure, matmul};
-use faer::{Accum, Mat, MatMut, MatRef, Par};
+use faer::{Mat, MatRef};
 use rayon::prelude::*;
 
-use super::factor::Factor;
+use super::factor::{Factor, add_products};
 
-/// The columns of the sums that one thread takes.
-const STRIP: usize = 256;
 /// The ridges that are tried, over the number of rows.
 const RIDGES: [f32; 4] = [3e-4, 3e-3, 3e-2, 0.3];
 
@@ -32,33 +29,7 @@ impl NarrowSums {
 
     /// Takes some rows as `columns`, each with its 1, and a row of `targets` for each.
     pub fn add(&mut self, columns: MatRef<f32>, targets: MatRef<f32>) {
-        let add = |(index, strip): (usize, MatMut<f32>)| {
-            let (first, whole) = (index * STRIP, BlockStructure::Rectangular);
-            let (own, below) =
-                columns.subrows(first, columns.nrows() - first).split_at_row(strip.ncols());
-            let (corner, rest) =
-                strip.subrows_mut(first, columns.nrows() - first).split_at_row_mut(own.nrows());
-            matmul(
-                corner,
-                BlockStructure::TriangularLower,
-                Accum::Add,
-                own,
-                whole,
-                own.transpose(),
-                whole,
-                1.0,
-                Par::Seq,
-            );
-            matmul(rest, whole, Accum::Add, below, whole, own.transpose(), whole, 1.0, Par::Seq);
-        };
-        let (mut rest, mut strips) = (self.gram.as_mut(), Vec::new());
-        while rest.ncols() > 0 {
-            let (strip, width);
-            width = STRIP.min(rest.ncols());
-            (strip, rest) = rest.split_at_col_mut(width);
-            strips.push(strip);
-        }
-        strips.into_par_iter().enumerate().with_max_len(1).for_each(add);
+        add_products(self.gram.as_mut(), columns, 1.0);
         self.cross += columns * targets;
         self.rows += columns.ncols();
     }

@@ -14,8 +14,8 @@ use crate::split::Fold;
 /// Products in `f32` cannot measure a smaller NMSE to three digits.
 const LEAST_ROUNDED_ERROR: f64 = 1e-5;
 /// From so many features on, one fold finds the ridge roughly; and from so many, wholly.
-const NARROW: usize = 400;
-const WIDE: usize = 1024;
+const ROUGHLY_BY_ONE: usize = 400;
+const WHOLLY_BY_ONE: usize = 1024;
 
 /// The rows of one regression, as sums.
 pub(super) struct Design {
@@ -183,8 +183,10 @@ impl Design {
                     |ridge| error(&trials, ridge),
                 );
                 match self.total.features() {
-                    WIDE.. if trials.len() >= 3 => ladder.sparse().choose(of_one),
-                    NARROW.. if trials.len() >= 3 => ladder.sparse().choose_after(of_one, of_all),
+                    WHOLLY_BY_ONE.. if trials.len() >= 3 => ladder.sparse().choose(of_one),
+                    ROUGHLY_BY_ONE.. if trials.len() >= 3 => {
+                        ladder.sparse().choose_after(of_one, of_all)
+                    }
                     _ => ladder.choose(of_all),
                 }
             }

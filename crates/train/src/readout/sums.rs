@@ -1,7 +1,12 @@
 //! The mergeable sums from which a linear readout is fitted and validated.
 
 use faer::{Mat, MatRef};
+use rayon::prelude::*;
 use sor_reservoir::Products;
+
+use super::factor::strips;
+
+const STRIP: usize = 64;
 
 /// Sums of products over rows of [features, 1, targets].
 #[derive(Clone, Debug)]
@@ -42,14 +47,14 @@ impl Sums {
         let target_means: Vec<f64> =
             (width + 1..self.0.sums.nrows()).map(|i| sum(i, width) / rows).collect();
         let mut gram = Mat::zeros(width, width);
-        // In squares, since the sums are stored by row and the result by column.
-        for corner in (0..width).step_by(32) {
-            for j in 0..width.min(corner + 32) {
-                for i in corner.max(j)..width.min(corner + 32) {
-                    gram[(i, j)] = sum(i, j) - rows * feature_means[i] * feature_means[j];
+        // In narrow strips, since the sums are stored by row and the result by column.
+        strips(gram.as_mut(), STRIP).for_each(|(first, mut strip)| {
+            for i in first..width {
+                for j in first..(first + strip.ncols()).min(i + 1) {
+                    strip[(i, j - first)] = sum(i, j) - rows * feature_means[i] * feature_means[j];
                 }
             }
-        }
+        });
         let cross = Mat::from_fn(width, target_means.len(), |j, k| {
             sum(width + 1 + k, j) - rows * feature_means[j] * target_means[k]
         });
