@@ -10,8 +10,8 @@ use faer::linalg::triangular_solve::solve_unit_upper_triangular_in_place;
 use faer::{Accum, Mat, MatMut, MatRef, Par, Side};
 
 use super::{Block, Products};
-use crate::Real;
 use crate::kernel::gram::Packing;
+use crate::{Isa, Real};
 
 /// The pivots that are spread over the states.
 const SPREAD: usize = 48;
@@ -37,8 +37,38 @@ pub struct Pivots {
 }
 
 /// The norm of the rounding of some sums over its share of each, given their `diagonal`.
-fn size(diagonal: impl Iterator<Item = f64> + Clone) -> f64 {
-    2.0 * (diagonal.clone().fold(0.0, f64::max) * diagonal.sum::<f64>()).sqrt()
+fn size(diagonal: impl Iterator<Item = f64>) -> f64 {
+    let (largest, trace) =
+        diagonal.fold((0f64, 0.0), |(largest, sum), own| (largest.max(own), sum + own));
+    2.0 * (largest * trace).sqrt()
+}
+
+/// [`ROWS`] of some `rows` of `block`, evenly spread: each as a column, with a 1.
+fn sample<T: Real>(block: &Block<T>, rows: &[usize]) -> Mat<f64> {
+    let (mut sample, mut values) =
+        (Mat::ones(block.width() + 1, ROWS), vec![T::zero(); block.width()]);
+    for k in 0..ROWS {
+        block.read_row(rows[k * rows.len() / ROWS], &mut values);
+        sample
+            .col_as_slice_mut(k)
+            .iter_mut()
+            .zip(&values)
+            .for_each(|(wide, value)| *wide = value.wide());
+    }
+    sample
+}
+
+/// See [`Pivots::packed`].
+fn packed(weights: &Mat<f32>, isa: Isa) -> Vec<f32> {
+    let (tile, (pivots, columns)) =
+        (dispatch!(unpaired isa, |s| Packing::of::<_, f32>(s).tile), weights.shape());
+    let of_pivot = |first: usize, p: usize| {
+        (first..first + tile).map(move |j| if j < columns { weights[(p, j)] } else { 0.0 })
+    };
+    (0..columns)
+        .step_by(tile)
+        .flat_map(|first| (0..pivots).flat_map(move |p| of_pivot(first, p)))
+        .collect()
 }
 
 impl Pivots {
@@ -57,16 +87,7 @@ impl Pivots {
         let states = features.checked_sub(inputs).filter(|&states| {
             states >= SPREAD && rows.len() >= ROWS && size_of::<T>() == size_of::<f32>()
         })?;
-        let (mut sample, mut values) =
-            (Mat::<f64>::ones(features + 1, ROWS), vec![T::zero(); features]);
-        for k in 0..ROWS {
-            block.read_row(rows[k * rows.len() / ROWS], &mut values);
-            sample
-                .col_as_slice_mut(k)
-                .iter_mut()
-                .zip(&values)
-                .for_each(|(wide, value)| *wide = value.wide());
-        }
+        let sample = sample(block, &rows);
         let columns = Vec::from_iter(
             (states..=features).rev().chain((0..SPREAD).map(|k| k * states / SPREAD)),
         );
@@ -83,23 +104,15 @@ impl Pivots {
             (sample.row(j).squared_norm_l2() - cross.col(j).transpose() * weights.col(j)).max(0.0)
                 / ROWS as f64
         };
-        let size = size(
-            (0..states).filter(|j| !columns.contains(j)).map(left).collect::<Vec<_>>().into_iter(),
-        );
+        let size = size((0..states).filter(|j| !columns.contains(j)).map(left));
+        // With L D Lᵀ the pivots' sums, Xₚ L⁻ᵀ leaves of each what those before it do not explain.
         solve_unit_upper_triangular_in_place(factor.L().transpose(), whitening.as_mut(), Par::Seq);
         for (q, &column) in columns.iter().enumerate() {
             (0..columns.len())
                 .for_each(|p| weights[(p, column)] = if p < q { -whitening[(p, q)] } else { 0.0 });
         }
         let weights = Mat::from_fn(columns.len(), features + 1, |p, j| weights[(p, j)] as f32);
-        let tile = dispatch!(unpaired block.isa, |s| Packing::of::<_, f32>(s).tile);
-        let place = |index: usize| {
-            (index / tile % columns.len(), index / tile / columns.len() * tile + index % tile)
-        };
-        let packed = (0..(features + 1).next_multiple_of(tile) * columns.len())
-            .map(place)
-            .map(|(p, j)| if j <= features { weights[(p, j)] } else { 0.0 })
-            .collect();
+        let packed = packed(&weights, block.isa);
         weights.is_all_finite().then_some(Self { columns, weights, packed, size })
     }
 

@@ -52,7 +52,7 @@ impl<T: RealField + Copy> Factor<T> {
     /// they are lost in the rounding.
     pub fn new(gram: &Mat<T>, ridges: impl IntoIterator<Item = T>) -> Option<Self> {
         let (mut lower, size) = (gram.clone(), gram.nrows());
-        (0..size).zip(ridges).for_each(|(j, ridge)| lower[(j, j)] = lower[(j, j)] + ridge);
+        (0..size).zip(ridges).for_each(|(j, ridge)| lower[(j, j)] += ridge);
         let (mut rest, step) = (lower.as_mut(), if size < SHARED { size } else { STRIP });
         while rest.nrows() > 0 {
             let width = step.min(rest.nrows());

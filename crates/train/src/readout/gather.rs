@@ -263,8 +263,8 @@ impl Fitting<'_> {
     }
 }
 
-/// What each of `shares` is fitted from. If there is just one, it keeps the rows that are `held` as far
-/// as it can, for which it needs the `running`'s `channels`.
+/// What each of `shares` is fitted from. If there is just one, the rows that are `held` are kept too,
+/// unless they are too many. They come with the channels of `running`, which outlive it.
 pub(super) fn gather<'a, T: Real>(
     job: &Job,
     mut running: Running<T>,
