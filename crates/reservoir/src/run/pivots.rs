@@ -13,10 +13,10 @@ use super::{Block, Products};
 use crate::kernel::gram::Packing;
 use crate::{Isa, Real};
 
-/// The pivots that are spread over the states.
-const SPREAD: usize = 48;
-/// The rows that C is fitted to.
-const ROWS: usize = 384;
+/// The pivots that are spread over the states, for sums that are narrow and [wide](Products::WIDE).
+const SPREAD: [usize; 2] = [48, 64];
+/// The rows that C is fitted to, for each of those.
+const ROWS: usize = 8;
 /// The share that is added to the pivots' sums of squares, since they may be constant or alike.
 const JITTER: f64 = 1e-7;
 /// A ridge of so many times the norm of the rounding gives the model that exact sums would.
@@ -43,12 +43,12 @@ fn size(diagonal: impl Iterator<Item = f64>) -> f64 {
     2.0 * (largest * trace).sqrt()
 }
 
-/// [`ROWS`] of some `rows` of `block`, evenly spread: each as a column, with a 1.
-fn sample<T: Real>(block: &Block<T>, rows: &[usize]) -> Mat<f64> {
+/// `count` of some `rows` of `block`, evenly spread: each as a column, with a 1.
+fn sample<T: Real>(block: &Block<T>, rows: &[usize], count: usize) -> Mat<f64> {
     let (mut sample, mut values) =
-        (Mat::ones(block.width() + 1, ROWS), vec![T::zero(); block.width()]);
-    for k in 0..ROWS {
-        block.read_row(rows[k * rows.len() / ROWS], &mut values);
+        (Mat::ones(block.width() + 1, count), vec![T::zero(); block.width()]);
+    for k in 0..count {
+        block.read_row(rows[k * rows.len() / count], &mut values);
         sample
             .col_as_slice_mut(k)
             .iter_mut()
@@ -84,15 +84,17 @@ impl Pivots {
     ) -> Option<Self> {
         let (rows, features) =
             (Vec::from_iter(block.rows().filter(|&row| wanted(row))), block.width());
+        let spread = SPREAD[usize::from(features >= Products::WIDE)];
+        let count = ROWS * spread;
         let states = features.checked_sub(inputs).filter(|&states| {
-            states >= SPREAD && rows.len() >= ROWS && size_of::<T>() == size_of::<f32>()
+            states >= spread && rows.len() >= count && size_of::<T>() == size_of::<f32>()
         })?;
-        let sample = sample(block, &rows);
+        let sample = sample(block, &rows, count);
         let columns = Vec::from_iter(
-            (states..=features).rev().chain((0..SPREAD).map(|k| k * states / SPREAD)),
+            (states..=features).rev().chain((0..spread).map(|k| k * states / spread)),
         );
         let cross =
-            Mat::from_fn(columns.len(), ROWS, |p, k| sample[(columns[p], k)]) * sample.transpose();
+            Mat::from_fn(columns.len(), count, |p, k| sample[(columns[p], k)]) * sample.transpose();
         let own = |p: usize, q: usize| {
             cross[(p, columns[q])] * if p == q { 1.0 + JITTER } else { 1.0 }
                 + f64::from(p == q) * 1e-30
@@ -102,7 +104,7 @@ impl Pivots {
             (factor.solve(&cross), Mat::identity(columns.len(), columns.len()));
         let left = |j: usize| {
             (sample.row(j).squared_norm_l2() - cross.col(j).transpose() * weights.col(j)).max(0.0)
-                / ROWS as f64
+                / count as f64
         };
         let size = size((0..states).filter(|j| !columns.contains(j)).map(left));
         // With L D Lᵀ the pivots' sums, Xₚ L⁻ᵀ leaves of each what those before it do not explain.
