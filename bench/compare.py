@@ -104,9 +104,10 @@ class Bench:
 
 
 def esn_work(units: int, connectivity: float, steps: int) -> tuple[float, float]:
-    """The f32 multiply-adds of two runs, and the f64 ones of the sums, solve and outputs."""
-    sums = steps * (units * (units + 1) / 2 + 10 * units) + units**3 / 6
-    return 2 * steps * units * (connectivity * units + 4), sums
+    """The multiply-adds in f32 and in f64. From 300 units on, the states' products are f32."""
+    runs, products = 2 * steps * units * (connectivity * units + 4), steps * units * (units + 1) / 2
+    rest = 10 * steps * units + units**3 / 6
+    return (runs + products, rest) if units >= 300 else (runs, products + rest)
 
 
 def with_ratios(rows: list[dict[str, object]]) -> pl.DataFrame:
